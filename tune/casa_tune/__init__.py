@@ -1,0 +1,22 @@
+"""Ablations and searches on CASA.
+
+Data flows one way: spec -> plan -> Ray Tune -> `casa.training` -> store -> MLflow, report,
+promotion. `run` and `report` are loaded on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from casa_tune.reporting import report
+    from casa_tune.sweep import run
+
+__all__ = ["report", "run"]
+
+_HOMES = {"report": "casa_tune.reporting", "run": "casa_tune.sweep"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from casa_tune.cli import main
+
+main(prog_name="casa")

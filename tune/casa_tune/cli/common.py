@@ -1,0 +1,59 @@
+"""Options and arguments that several commands share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from casa.errors import InputError
+
+if TYPE_CHECKING:
+    from casa.aligner import Aligner
+
+
+def _parse_settings(
+    _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {pair}: write KEY=VALUE, as in --set train.lr=3e-4")
+        settings[key.strip()] = value.strip()
+    return settings
+
+
+store_option = click.option(
+    "--store",
+    metavar="DIR",
+    help="A folder or an s3:// address.  [default: $CASA_STORE, else ./casa-store]",
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_parse_settings,
+    help="Change a setting, as in --set train.lr=3e-4. Repeat for more.",
+)
+data_option = click.option(
+    "--data",
+    metavar="PATH",
+    multiple=True,
+    help="Use this dataset in place of the spec's. Repeat for more.",
+)
+quick_option = click.option("--quick", is_flag=True, help="Shrink every run, for a first look.")
+
+
+def open_model(name: str, store: str | None = None) -> Aligner:
+    """Load a checkpoint file, a baseline (`clock`, `pose`) or `models:/NAME@ALIAS`."""
+    if name.startswith("models:/"):
+        from casa_tune.promotion import load_promoted
+        from casa_tune.store import open_store
+
+        return load_promoted(name, open_store(store))
+
+    import casa
+
+    return casa.load_model(name)

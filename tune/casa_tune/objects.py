@@ -1,0 +1,115 @@
+"""Whole objects in a folder or an S3 bucket: the only way in which a store is read or written.
+
+An object appears whole or not at all. Nothing is appended to, and no stored object is renamed.
+"""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import fsspec
+
+from casa.errors import InputError
+
+SCRATCH = "tmp"
+PARALLEL_REQUESTS = 32
+
+
+class Objects:
+    """Objects by their path below `uri`, such as `results/KEY.json`."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        location = os.fspath(location).removeprefix("file://")
+        scheme, remote, rest = location.partition("://")
+        self.is_local = not remote
+        if self.is_local:
+            self.uri = self._root = Path(location).expanduser().resolve().as_posix()
+            self._fs = fsspec.filesystem("file")
+            return
+        if scheme != "s3":
+            raise InputError(f"a store is a folder or an s3:// address, not {scheme}://")
+        if "@" in rest or "?" in rest:
+            raise InputError(
+                "keep credentials out of the store's address: use AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, a profile or an instance role"
+            )
+        self.uri, self._root = location.rstrip("/"), rest.rstrip("/")
+        self._fs = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.uri,)
+
+    def write(self, path: str, content: bytes) -> None:
+        with self._reaching():
+            if not self.is_local:
+                self._fs.pipe_file(self._full(path), content)
+                return
+            # What a PUT is on S3: readers see the old object or the new one.
+            draft, target = Path(self._full(f"{SCRATCH}/{uuid.uuid4().hex}")), self._full(path)
+            try:
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                Path(target).parent.mkdir(parents=True, exist_ok=True)
+                draft.write_bytes(content)
+                draft.replace(target)
+            except OSError as error:
+                with suppress(OSError):
+                    draft.unlink()
+                raise OSError(error.errno, error.strerror, target) from None
+
+    def read(self, path: str) -> bytes | None:
+        """The object, or None where there is none."""
+        with self._reaching(), suppress(FileNotFoundError):
+            return bytes(self._fs.cat_file(self._full(path)))
+        return None
+
+    def size(self, path: str) -> int | None:
+        with self._reaching(), suppress(FileNotFoundError):
+            return int(self._fs.size(self._full(path)))
+        return None
+
+    def delete(self, path: str) -> None:
+        with self._reaching(), suppress(FileNotFoundError):
+            self._fs.rm_file(self._full(path))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of every object below a folder, by its path in that folder."""
+        prefix = self._full(folder) + "/"
+        with self._reaching():
+            found = self._fs.find(prefix, detail=True)
+        return {name.removeprefix(prefix): entry["size"] for name, entry in found.items()}
+
+    def write_json(self, path: str, document: Any) -> None:
+        self.write(path, json.dumps(document).encode())
+
+    def read_json(self, path: str) -> Any:
+        """The document, or None where it is missing or was cut short."""
+        with suppress(ValueError):
+            return json.loads(self.read(path) or b"")
+        return None
+
+    def read_all_json(self, paths: Iterable[str]) -> list[Any]:
+        if self.is_local:
+            return [self.read_json(path) for path in paths]
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            return list(pool.map(self.read_json, paths))
+
+    def _full(self, path: str) -> str:
+        return f"{self._root}/{path}"
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """botocore's errors are no OSErrors, and s3fs's do not name the bucket."""
+        try:
+            yield
+        except Exception as error:
+            if self.is_local:
+                raise
+            kind = (
+                type(error) if isinstance(error, PermissionError | FileNotFoundError) else OSError
+            )
+            raise kind(f"cannot reach the store {self.uri}: {error}") from error

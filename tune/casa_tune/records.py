@@ -1,0 +1,180 @@
+"""What the store holds: the plan of a spec, and the result of each run. All of it is plain JSON.
+
+A reader ignores fields that it does not know, so adding one needs no new format version.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+State = Literal["finished", "failed", "diverged", "pruned"]
+Scores = dict[str, float | None]
+BASELINES = ("clock", "pose")
+
+
+def content_key(value: Any) -> str:
+    """A name for a JSON value that depends on nothing but its content."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+class Record:
+    """JSON conversion for the dataclasses below."""
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> Self:
+        names = (each.name for each in fields(cls))  # type: ignore[arg-type]
+        return cls(**{name: document[name] for name in names if name in document})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Record):
+    """All that a worker needs to produce the result of one key."""
+
+    key: str
+    label: str
+    digest: str
+    """The dataset, by its content hash in the store."""
+    settings: dict[str, Any]
+    """Dotted settings for `casa.config.resolve`, the seed among them."""
+    objective: str
+    baseline: str | None = None
+    """`clock` or `pose`, where there is nothing to train."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell(Record):
+    """One arm on one dataset and action: a row of the table, with a run for each seed."""
+
+    dataset: str
+    """The dataset's name, unique in the plan."""
+    digest: str
+    action: str | None = None
+    """Set only where the dataset is run once per action."""
+    arm: str
+    """The row's name, unique for a dataset and action: the variant and the grid point."""
+    variant: str = "base"
+    """`base`, a leave-one-out arm or a named arm, without the grid point."""
+    point: dict[str, Any] = field(default_factory=dict)
+    """This cell's value of each setting of the grid."""
+    changes: dict[str, Any] = field(default_factory=dict)
+    """What the variant and the grid point set over the spec's base."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Everything given to `casa.config.resolve`, but the seed."""
+    reference: str | None = None
+    """The arm that differences are taken against; None for such an arm itself."""
+    objective: str
+    keys: list[str]
+    """One for each of the plan's seeds. Arms that train the same thing share their keys."""
+    baselines: dict[str, str] = field(default_factory=dict)
+    """The keys of `clock` and `pose` under this cell's data and evaluation settings."""
+
+    @property
+    def target(self) -> str:
+        return f"{self.dataset}/{self.action}" if self.action else self.dataset
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Record):
+    """A spec with its data and options, resolved to the keys of its runs."""
+
+    name: str
+    seeds: list[int]
+    cells: list[Cell]
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    quick: bool = False
+    resources: dict[str, Any] = field(default_factory=dict)
+    source: str = ""
+    """The text of the spec."""
+    created: float = 0.0
+    search: dict[str, Any] | None = None
+    """The `search:` section; once it has run, also `trials`, `importances` and `winner`."""
+
+    @property
+    def searching(self) -> bool:
+        """Whether a search has yet to add its finalists to the cells."""
+        return self.search is not None and "trials" not in self.search
+
+    @property
+    def keys(self) -> list[str]:
+        """The distinct runs to train, without the baselines."""
+        return list(dict.fromkeys(key for cell in self.cells for key in cell.keys))
+
+    @property
+    def baseline_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for cell in self.cells for key in cell.baselines.values()))
+
+    def label(self, cell: Cell) -> str:
+        """The arm's name, with its dataset and action where the plan has several."""
+        several = self.cells[0].target != self.cells[-1].target
+        return f"{cell.target}: {cell.arm}" if several else cell.arm
+
+    def jobs(self) -> list[Job]:
+        """One job for each distinct key. Seed by seed, so that a part is a whole table early."""
+        distinct: dict[str, Job] = {}
+        for job in self._every_job():
+            distinct.setdefault(job.key, job)
+        return list(distinct.values())
+
+    def _every_job(self) -> Iterator[Job]:
+        for cell in self.cells:
+            for name, key in cell.baselines.items():
+                yield Job(
+                    key=key,
+                    label=f"{cell.target}: {name} baseline",
+                    digest=cell.digest,
+                    settings=cell.settings,
+                    objective=cell.objective,
+                    baseline=name,
+                )
+        for index, seed in enumerate(self.seeds):
+            for cell in self.cells:
+                yield Job(
+                    key=cell.keys[index],
+                    label=f"{self.label(cell)}, seed {seed}",
+                    digest=cell.digest,
+                    settings={**cell.settings, "seed": seed},
+                    objective=cell.objective,
+                )
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "cells": [cell.to_json() for cell in self.cells]}
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> Self:
+        cells = [Cell.from_json(cell) for cell in document["cells"]]
+        return super().from_json({**document, "cells": cells})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Record):
+    """How a run ended. It is written last, so it also marks the run's files as whole."""
+
+    key: str
+    state: State
+    objective: str
+    digest: str = ""
+    config: dict[str, Any] = field(default_factory=dict)
+    """Every setting, dotted, as the run used it."""
+    val: Scores = field(default_factory=dict)
+    test: Scores = field(default_factory=dict)
+    info: dict[str, Any] = field(default_factory=dict)
+    """The `info` of the best checkpoint."""
+    steps: int = 0
+    seconds: float = 0.0
+    ended: float = 0.0
+    """Seconds since the epoch."""
+    error: str | None = None
+    code: str = ""
+    """The version of casa that ran it."""
+    files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The `size` and `sha256` of each file of the run."""
+
+    @property
+    def score(self) -> float | None:
+        """The validation objective of the stored checkpoint: what every choice is made on."""
+        return self.val.get(self.objective) if self.state == "finished" else None
