@@ -1,0 +1,37 @@
+"""Every setting and default. Values come from the defaults, then the recipe, then the user."""
+
+from casa.config.parsing import KEYS, coerce, dotted, flatten, resolve
+from casa.config.recipes import DEFAULT_RECIPE, QUICK, RECIPES
+from casa.config.schema import (
+    AugmentConfig,
+    BodyConfig,
+    Config,
+    DataConfig,
+    EvalConfig,
+    LossConfig,
+    ModelConfig,
+    TrainConfig,
+)
+
+# Part of every run's key: raise it when the same settings would train a different model.
+METHOD_VERSION = 1
+
+__all__ = [
+    "DEFAULT_RECIPE",
+    "KEYS",
+    "METHOD_VERSION",
+    "QUICK",
+    "RECIPES",
+    "AugmentConfig",
+    "BodyConfig",
+    "Config",
+    "DataConfig",
+    "EvalConfig",
+    "LossConfig",
+    "ModelConfig",
+    "TrainConfig",
+    "coerce",
+    "dotted",
+    "flatten",
+    "resolve",
+]

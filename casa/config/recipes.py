@@ -1,0 +1,53 @@
+"""Recipes: named sets of overrides on the paper's settings."""
+
+from typing import Any
+
+DEFAULT_RECIPE = "robust"
+
+QUICK: dict[str, Any] = {"model.depth": 1, "train.batch_size": 16, "train.steps": 600}
+
+# The paper's baselines share its two-layer extractor and its learning rate for poses.
+_EXTRACTOR: dict[str, Any] = {
+    "model.depth": 0,
+    "model.positional_encoding": False,
+    "model.projection_head": False,
+    "augment.temporal": False,
+    "augment.translation": False,
+    "augment.flip": False,
+    "augment.angle": False,
+    "augment.vposer": False,
+    "train.lr": 5e-4,
+    "train.schedule": "constant",
+}
+
+RECIPES: dict[str, dict[str, Any]] = {
+    "robust": {
+        "data.normalize": "recording",
+        "data.window": 384,
+        "model.width": 60,
+        "model.depth": 2,
+        "model.cross_attention": False,
+        "model.embed_after_head": True,
+        "model.velocity": 2,
+        "augment.both_views": True,
+        "augment.timing": "warp",
+        "augment.probability": 1.0,
+        "augment.translation_sigma": 0.03,
+        "augment.viewpoint": 0.15,
+        "augment.offset": 0.08,
+        "augment.drift": 0.05,
+        "loss.kind": "soft",
+        "loss.similarity": "cosine",
+        "loss.cross_share": 0.7,
+        "train.lr": 3e-3,
+        "train.steps": 2000,
+        "train.batch_size": 16,
+        "train.schedule": "cosine",
+    },
+    "paper": {},
+    "contrastive": {"loss.kind": "contrastive"},
+    "tcc": _EXTRACTOR | {"loss.kind": "tcc"},
+    "lav": _EXTRACTOR | {"loss.kind": "lav"},
+    "tcn": _EXTRACTOR | {"loss.kind": "tcn"},
+    "sal": _EXTRACTOR | {"loss.kind": "sal"},
+}
