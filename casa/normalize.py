@@ -1,0 +1,227 @@
+"""From raw joints to the model's input: match joints by name, fill gaps, centre, scale and turn.
+
+A torso or hands define the frame (see `casa.body_frame`). Any other skeleton, and a recording
+whose torso is never seen, is centred on its centroid and divided by its spread.
+"""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from casa import body_frame, gaps
+from casa.body_frame import ORIGIN, TINY, UNITS, length, mean_of, to_body_frame
+from casa.config import DataConfig
+from casa.data.dataset import Dataset, Recording, as_positions, unnamed
+from casa.errors import InputError, SettingError
+from casa.joint_names import joint_keys
+from casa.skeleton import find_joints, match_joints, mirror, subtree
+
+__all__ = ["CausalNormalizer", "Normalizer", "to_body_frame"]
+
+# The unit is never less than this share of the spread. In 2D a torso can point at the camera.
+_LEAST_UNIT = {2: 0.5, 3: 0.05}
+_CAUSAL_MEMORY = 2_000
+
+
+@dataclass(frozen=True)
+class Normalizer:
+    joints: tuple[str, ...]
+    keys: tuple[str, ...]
+    """The joints' keys, as read in the dataset's whole skeleton."""
+    dims: int
+    mode: str = "frame"
+    parents: tuple[int, ...] | None = None
+    chest: tuple[int, ...] = ()
+    pelvis: tuple[int, ...] = ()
+    right_shoulder: tuple[int, ...] = ()
+    source_joints: tuple[str, ...] = ()
+    """The dataset's whole skeleton: a bare array may have these joints instead."""
+
+    @classmethod
+    def for_dataset(cls, dataset: Dataset, settings: DataConfig) -> Normalizer:
+        kept = _named("joints", settings.joints, dataset.joints) or range(len(dataset.joints))
+        joints = tuple(dataset.joints[index] for index in kept)
+        keys = tuple(joint_keys(dataset.joints)[index] for index in kept)
+        chest, pelvis, right = (
+            _named(name, getattr(settings, name), joints) or body_frame.landmark(name, keys)
+            for name in ("chest", "pelvis", "right_shoulder")
+        )
+        if settings.chest or settings.pelvis or settings.right_shoulder:
+            _check_landmarks(chest, pelvis, right, dataset.dims)
+        parents = subtree(dataset.parents, kept) if dataset.parents else None
+        mode = settings.normalize
+        return cls(joints, keys, dataset.dims, mode, parents, chest, pelvis, right, dataset.joints)
+
+    def to_json(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Normalizer:
+        fields: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
+        }
+        return cls(**fields)
+
+    @cached_property
+    def mirror(self) -> tuple[int, ...] | None:
+        return mirror(self.joints)
+
+    @cached_property
+    def anchors(self) -> np.ndarray | None:
+        """The matrix for `to_body_frame`; None for a skeleton normalised by centre and size."""
+        return self._anchors(np.ones(len(self.joints), bool))
+
+    @property
+    def kind(self) -> str:
+        """What defines the frame: "torso", "hands" or "centre and size"."""
+        if self.anchors is None:
+            return "centre and size"
+        return "torso" if self.chest and self.pelvis else "hands"
+
+    @property
+    def rotates(self) -> bool:
+        """Whether recordings are turned at all, and so whether `mode` matters."""
+        return self.dims == 3 and self.anchors is not None
+
+    @property
+    def mirror_axis(self) -> int:
+        """The coordinate of normalised positions that a flip negates."""
+        return {"torso": 1, "hands": 2}[self.kind] if self.rotates else 0
+
+    def select(self, recording: Recording | np.ndarray) -> np.ndarray:
+        """Raw positions [T, J, D] of this normalizer's joints, gaps included."""
+        if isinstance(recording, Recording):
+            name, positions, joints = recording.name, recording.positions, recording.joints
+        else:
+            name, positions, joints = "the array", as_positions(recording), None
+        if positions.shape[2] != self.dims:
+            raise InputError(f"{name} is {positions.shape[2]}D, but the model takes {self.dims}D")
+        if joints is None or (joints != self.source_joints and joints == unnamed(len(joints))):
+            joints = self._layout(name, positions.shape[1])
+        if joints == self.joints:
+            return positions
+        found = match_joints(self.joints, joints, self.keys)
+        if lacking := [joint for joint, at in zip(self.joints, found, strict=True) if at is None]:
+            raise InputError(f"{name} lacks joints that the model needs: {', '.join(lacking)}")
+        return positions[:, np.array(found)]
+
+    def __call__(self, recording: Recording | np.ndarray) -> np.ndarray:
+        positions = gaps.interpolate(self.select(recording).astype(np.float64))
+        seen = np.isfinite(positions[0, :, 0])
+        if not seen.any():
+            name = recording.name if isinstance(recording, Recording) else "the array"
+            raise InputError(f"{name} shows none of the model's joints in any frame")
+        return self._normalize(positions, seen)
+
+    def causal(self) -> CausalNormalizer:
+        return CausalNormalizer(self)
+
+    def _layout(self, name: str, count: int) -> tuple[str, ...]:
+        for joints in (self.joints, self.source_joints):
+            if len(joints) == count:
+                return joints
+        raise InputError(
+            f"{name} has {count} unnamed joints, but the model takes these "
+            f"{len(self.joints)}, in this order: {', '.join(self.joints)}"
+        )
+
+    def _anchors(self, seen: np.ndarray) -> np.ndarray | None:
+        """Anchors on the seen joints alone, or None if they define no frame."""
+        count = len(self.joints)
+        if not (self.chest and self.pelvis):
+            hands = body_frame.hand_anchors(self.keys)
+            return None if hands is None or hands[:, ~seen].any() else hands
+        chest, pelvis = ([j for j in joints if seen[j]] for joints in (self.chest, self.pelvis))
+        if not (chest and pelvis):
+            return None
+        origin, rightward = mean_of(chest, count), np.zeros(count, np.float32)
+        if self.right_shoulder and seen[[*self.right_shoulder, *self.chest]].all():
+            rightward = mean_of(self.right_shoulder, count) - origin
+        else:
+            for joint, twin in enumerate(self.mirror or ()):
+                if self.keys[joint].startswith("right ") and seen[joint] and seen[twin]:
+                    rightward[joint] += 1
+                    rightward[twin] -= 1
+        if self.dims == 3 and not rightward.any():
+            return None
+        return body_frame.torso_anchors(origin, mean_of(pelvis, count), rightward)
+
+    def _normalize(
+        self, positions: np.ndarray, seen: np.ndarray, past: _Past | None = None
+    ) -> np.ndarray:
+        """Normalise gap-free frames, by medians over them or over a stream's past."""
+        anchors = self.anchors if seen.all() else self._anchors(seen)
+        centroid = positions[:, seen].mean(1, keepdims=True)
+        spread = np.sqrt(np.square(positions[:, seen] - centroid).sum(-1).mean(-1))
+        positions = gaps.place_unseen(positions, seen, self.mirror)
+
+        def typical(name: str, values: np.ndarray) -> np.ndarray:
+            return np.median(values if past is None else past.add(name, values), axis=0)
+
+        if anchors is None:
+            result = (positions - centroid) / max(typical("spread", spread), TINY)
+        elif self.dims == 3 and self.mode == "frame":
+            result = to_body_frame(positions, anchors)
+        else:
+            vectors = anchors @ positions
+            unit = typical("unit", length(vectors[:, UNITS]).mean(-1))
+            least = _LEAST_UNIT[self.dims] * typical("spread", spread)
+            result = (positions - vectors[:, ORIGIN, None]) / max(unit, least)
+            if self.dims == 3:
+                directions = typical("axes", vectors / length(vectors)[..., None])
+                result = result @ body_frame.axes_of(directions[None])[0].T
+        return result.astype(np.float32)
+
+
+class CausalNormalizer:
+    """Normalises a stream from the frames so far: a hidden joint rides along with the body."""
+
+    def __init__(self, normalizer: Normalizer) -> None:
+        self._normalizer = normalizer
+        self._last = np.full((len(normalizer.joints), normalizer.dims), np.nan)
+        self._filled = self._last
+        self._past = _Past()
+
+    def push(self, frame: np.ndarray) -> np.ndarray:
+        """The next raw frame [J, D], normalised. All zeros until some joint has been seen."""
+        frame = self._normalizer.select(np.asarray(frame)[None])[0].astype(np.float64)
+        carried = self._filled + gaps.travel(np.stack([self._last, frame]))
+        self._last, self._filled = frame, np.where(np.isnan(frame), carried, frame)
+        seen = np.isfinite(self._filled[:, 0])
+        if not seen.any():
+            return np.zeros(frame.shape, np.float32)
+        return self._normalizer._normalize(self._filled[None], seen, self._past)[0]
+
+
+class _Past:
+    """The latest values of each per-frame measure of a stream."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, np.ndarray] = {}
+
+    def add(self, name: str, values: np.ndarray) -> np.ndarray:
+        before = self._values.get(name, values[:0])
+        self._values[name] = np.concatenate([before[-_CAUSAL_MEMORY:], values])
+        return self._values[name]
+
+
+def _named(setting: str, names: tuple[str, ...], joints: tuple[str, ...]) -> tuple[int, ...]:
+    try:
+        return tuple(find_joints(names, joints))
+    except InputError as error:
+        raise SettingError(f"data.{setting}", f"data.{setting}: {error}") from None
+
+
+def _check_landmarks(
+    chest: tuple[int, ...], pelvis: tuple[int, ...], right: tuple[int, ...], dims: int
+) -> None:
+    needed = {"chest": chest, "pelvis": pelvis} | ({"right_shoulder": right} if dims == 3 else {})
+    for index, (name, joints) in enumerate(needed.items()):
+        if not joints:
+            raise SettingError(f"data.{name}", f"set data.{name} too: no joint name suggests it")
+        if set(joints) in map(set, list(needed.values())[:index]):
+            raise SettingError(f"data.{name}", f"data.{name} repeats another point of the frame")
