@@ -1,0 +1,148 @@
+"""Match the frames of two embedded recordings, by dynamic time warping or nearest neighbour.
+
+A path is an integer array [P, 2] of (frame of a, frame of b). Distances are made a block of rows
+at a time, so warping keeps one byte per pair of frames.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, DTypeLike
+
+from casa.errors import InputError
+
+METHODS = ("dtw", "nearest")
+MAX_CELLS = 50_000 * 50_000
+_BLOCK_CELLS = 1 << 20
+_DIAGONAL, _DOWN, _ACROSS = 0, 1, 2
+
+
+class Frames:
+    """Embeddings [T, E], extended so that one matrix product gives squared distances.
+
+    Frames that are compared share one `centre` near their mean, which limits cancellation.
+    """
+
+    def __init__(self, embedding: np.ndarray, centre: np.ndarray, dtype: DTypeLike = np.float64):
+        points = np.subtract(embedding, centre, dtype=dtype)
+        norms = np.einsum("te,te->t", points, points)[:, None]
+        ones = np.ones_like(norms)
+        self.rows = np.hstack([points, norms, ones])
+        self.columns = np.hstack([-2 * points, ones, norms]).T
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def squared_distances(self, other: "Frames") -> Iterator[np.ndarray]:
+        """The matrix [len(self), len(other)], in blocks of rows."""
+        height = max(128, _BLOCK_CELLS // len(other))
+        for start in range(0, len(self), height):
+            yield self.rows[start : start + height] @ other.columns
+
+    def nearest(self, other: "Frames") -> np.ndarray:
+        """For each frame, the nearest frame of `other`."""
+        return np.concatenate([block.argmin(axis=1) for block in self.squared_distances(other)])
+
+    def warp(self, other: "Frames", inside: bool = False) -> tuple[np.ndarray, float]:
+        """The cheapest path by Euclidean distance, and its cost. `inside` frees `other`'s ends."""
+        costs = (np.sqrt(np.abs(b, out=b), out=b) for b in self.squared_distances(other))
+        return _warp(costs, len(self), len(other), inside)
+
+
+def dtw(cost: np.ndarray) -> np.ndarray:
+    """The cheapest path from corner to corner of `cost` [N, M]; each cell on it counts once."""
+    if cost.ndim != 2 or not cost.size:
+        raise InputError(f"a cost matrix needs rows and columns, got shape {cost.shape}")
+    height = max(1, _BLOCK_CELLS // cost.shape[1])
+    blocks = (
+        np.ascontiguousarray(cost[start : start + height], dtype=np.float64)
+        for start in range(0, len(cost), height)
+    )
+    return _warp(blocks, len(cost), cost.shape[1], inside=False)[0]
+
+
+def align(a: np.ndarray, b: np.ndarray, method: str = "dtw", partial: bool = False) -> np.ndarray:
+    """Match embeddings `a` [N, E] and `b` [M, E].
+
+    With `partial`, one of them covers only part of the other, and the path spans that part.
+    """
+    if method not in METHODS:
+        raise InputError(f"unknown alignment method {method!r}; use {' or '.join(METHODS)}")
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1] or not a.size or not b.size:
+        raise InputError(f"cannot align embeddings of shapes {a.shape} and {b.shape}")
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        raise InputError("cannot align embeddings that hold NaN or infinity")
+    centre = a.mean(axis=0, dtype=np.float64)
+    first, second = Frames(a, centre), Frames(b, centre)
+    if not partial:
+        return first.warp(second)[0] if method == "dtw" else _nearest_path(first, second)
+
+    forward, forward_cost = first.warp(second, inside=True)
+    backward, backward_cost = second.warp(first, inside=True)
+    if forward_cost / len(forward) <= backward_cost / len(backward):
+        return forward if method == "dtw" else _nearest_path(first, second)
+    return (backward if method == "dtw" else _nearest_path(second, first))[:, ::-1].copy()
+
+
+def carry(path: np.ndarray, frames: ArrayLike) -> np.ndarray:
+    """Where `frames` of a fall in b: the mean of their matches, NaN for a frame off the path."""
+    frames = np.asarray(frames, dtype=np.int64)
+    counts = np.bincount(path[:, 0])
+    sums = np.bincount(path[:, 0], weights=path[:, 1])
+    means = np.divide(sums, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+    on_path = (frames >= 0) & (frames < len(means))
+    return np.where(on_path, means.take(frames, mode="clip"), np.nan)
+
+
+def _nearest_path(a: Frames, b: Frames) -> np.ndarray:
+    return np.stack([np.arange(len(a)), a.nearest(b)], axis=1)
+
+
+def _warp(
+    costs: Iterable[np.ndarray], height: int, width: int, inside: bool
+) -> tuple[np.ndarray, float]:
+    if height * width > MAX_CELLS:
+        raise InputError(
+            f"cannot warp {height:,} frames onto {width:,}: the limit is {MAX_CELLS:,} pairs of "
+            "frames. Cut the recordings, or align by nearest neighbour"
+        )
+    steps = np.empty((height, width), dtype=np.uint8)
+    # totals[j + 1] is the cheapest way to column j of the last row; totals[0] lies left of it.
+    totals = np.full(width + 1, 0.0 if inside else np.inf)
+    totals[0] = 0.0
+    row = 0
+    for block in costs:
+        _advance(block, totals, steps[row : row + len(block)])
+        row += len(block)
+    end = int(totals[1:].argmin()) if inside else width - 1
+    return _trace(steps, end, inside), float(totals[end + 1])
+
+
+@njit(cache=True, nogil=True)
+def _advance(cost: np.ndarray, totals: np.ndarray, steps: np.ndarray) -> None:
+    for i in range(cost.shape[0]):
+        diagonal, left = totals[0], np.inf
+        totals[0] = np.inf
+        for j in range(cost.shape[1]):
+            above = totals[j + 1]
+            step = _DOWN if above < diagonal else _DIAGONAL
+            best = above if above < diagonal else diagonal
+            steps[i, j] = _ACROSS if left < best else step
+            left = (left if left < best else best) + cost[i, j]
+            totals[j + 1] = left
+            diagonal = above
+
+
+@njit(cache=True, nogil=True)
+def _trace(steps: np.ndarray, end: int, inside: bool) -> np.ndarray:
+    i, j = steps.shape[0] - 1, end
+    path = np.empty((i + j + 1, 2), dtype=np.int64)
+    for position in range(len(path) - 1, -1, -1):
+        path[position, 0], path[position, 1] = i, j
+        if i == 0 and (inside or j == 0):
+            break
+        step = _ACROSS if i == 0 else _DOWN if j == 0 else steps[i, j]
+        i -= step != _ACROSS
+        j -= step != _DOWN
+    return path[position:]

@@ -1,0 +1,66 @@
+"""A recording's events and phases, each derived from the other where only one is given."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from casa.data.dataset import Recording
+from casa.metrics import METRICS
+
+UNKNOWN = -1
+
+
+def phases_of(recording: Recording) -> np.ndarray:
+    """The phase of every frame [T], UNKNOWN where the labels leave it open."""
+    if recording.phases is not None:
+        return recording.phases
+    phases = np.full(len(recording.positions), UNKNOWN)
+    if recording.events is None or not len(recording.events):
+        return phases
+    bounds = [0, *recording.events, len(phases)]
+    for phase, (start, stop) in enumerate(pairwise(bounds)):
+        if start >= 0 and stop >= 0:
+            phases[start:stop] = phase
+    return phases
+
+
+def events_of(recordings: Sequence[Recording]) -> np.ndarray:
+    """The events of all recordings [N, events], UNKNOWN where a recording lacks one."""
+    rows = [_events(recording) for recording in recordings]
+    events = np.full((len(rows), max(map(len, rows), default=0)), UNKNOWN)
+    for row, known in zip(events, rows, strict=True):
+        row[: len(known)] = known
+    return events
+
+
+def measurable(metric: str, train: Sequence[Recording], held_out: Sequence[Recording]) -> bool:
+    """Whether these recordings have the labels that `metric` needs."""
+    if not METRICS[metric].needs_labels:
+        return len(held_out) > 1
+    if METRICS[metric].needs_events:
+        known = events_of([*train, *held_out]) >= 0
+        fitted, scored = known[: len(train)].sum(axis=0), known[len(train) :].sum(axis=0)
+        return bool((fitted * scored > 0).any() if metric == "progress" else (scored > 1).any())
+    if metric.startswith("ap_"):
+        return _count_phased(held_out) > 1
+    return _count_phased(held_out) > 0 and _count_phased(train) > 0
+
+
+def _count_phased(recordings: Sequence[Recording]) -> int:
+    return sum(bool((phases_of(recording) >= 0).any()) for recording in recordings)
+
+
+def _events(recording: Recording) -> np.ndarray:
+    if recording.events is not None:
+        return recording.events
+    phases = phases_of(recording)
+    known = phases[phases >= 0]
+    if not len(known) or (np.diff(known) < 0).any():  # phases that recur have no first frame
+        return np.empty(0, dtype=int)
+    events = np.full(known.max(), UNKNOWN)
+    starts = 1 + np.flatnonzero((np.diff(phases) > 0) & (phases[:-1] >= 0))
+    events[phases[starts] - 1] = starts
+    if phases[0] > 0:
+        events[phases[0] - 1] = 0
+    return events
