@@ -1,0 +1,154 @@
+"""Read the official SMPL, SMPL-H, SMPL-X and MANO files, and keep only what the joints need."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from casa.body import files, layouts
+from casa.body.kinematics import Body, Rig
+from casa.data.pickles import read_pickle
+from casa.errors import InputError
+
+_ARRAYS = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table")
+_VERTICES_BY_JOINT_COUNT = {
+    24: layouts.SMPL_VERTICES,
+    52: layouts.SMPL_VERTICES,
+    55: layouts.SMPLX_VERTICES,
+}
+_MANO_JOINTS = 16
+_FULL_SHAPE_SPACE = 300
+_SMALL_SHAPE_SPACE = 10
+
+
+def load_smpl(path: Path, pose_size: int = layouts.SMPL_POSE) -> Body:
+    """SMPL, SMPL-H or SMPL-X as 25 joints.
+
+    All three take SMPL's 72 values; SMPL-H and SMPL-X then ignore its two hand joints, and keep
+    their fingers flat. Each also takes a pose of all its own joints (156 and 165 values).
+    """
+    return Body(_body_rig(files.file_version(path), pose_size))
+
+
+def load_hands(left: Path, right: Path) -> Body:
+    """Both MANO hands as 42 joints, with a flat hand as the zero pose."""
+    return Body(_hands_rig(files.file_version(left), files.file_version(right)))
+
+
+@functools.lru_cache(maxsize=16)
+def _body_rig(version: tuple[Path, int, int], pose_size: int) -> Rig:
+    path = version[0]
+    model = _read_model(path)
+    count = model["weights"].shape[1]
+    if count not in _VERTICES_BY_JOINT_COUNT or pose_size not in (layouts.SMPL_POSE, 3 * count):
+        raise InputError(
+            f"{path}: a model of {count} joints cannot take poses of {pose_size} values"
+        )
+    posed = count if pose_size == 3 * count else layouts.SMPL_BODY_JOINTS
+    vertices = _VERTICES_BY_JOINT_COUNT[count]
+    if vertices is layouts.SMPLX_VERTICES:  # its shape space is followed by facial expressions
+        full = model["shapedirs"].shape[-1] >= _FULL_SHAPE_SPACE
+        model["shapedirs"] = model["shapedirs"][
+            ..., : _FULL_SHAPE_SPACE if full else _SMALL_SHAPE_SPACE
+        ]
+    return _reduce(path, model, layouts.BODY_SOURCES, vertices, posed, pose_size)
+
+
+@functools.lru_cache(maxsize=4)
+def _hands_rig(left_version: tuple[Path, int, int], right_version: tuple[Path, int, int]) -> Rig:
+    paths = left_version[0], right_version[0]
+    left, right = models = [_read_model(path) for path in paths]
+    for path, model in zip(paths, models, strict=True):
+        if model["weights"].shape[1] != _MANO_JOINTS:
+            raise InputError(
+                f"{path} is not a MANO hand: it has {model['weights'].shape[1]} joints"
+            )
+        model["shapedirs"] = model["shapedirs"][..., : layouts.MANO_SHAPE].copy()
+    # The official left hand has the right hand's shape space, not mirrored (smplx issue 48).
+    if np.abs(left["shapedirs"][:, 0] - right["shapedirs"][:, 0]).sum() < 1:
+        left["shapedirs"][:, 0] *= -1
+    tips = layouts.LEFT_FINGERTIPS, layouts.RIGHT_FINGERTIPS
+    hands = []
+    for path, model, vertices in zip(paths, models, tips, strict=True):
+        hand = _reduce(
+            path, model, layouts.HAND_SOURCES, vertices, _MANO_JOINTS, layouts.MANO_POSE // 2
+        )
+        hand.translations[..., :3] = np.eye(3)
+        hands.append(dataclasses.replace(hand, angles=hand.angles + 3))
+    return _side_by_side(*hands)
+
+
+def _read_model(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file:
+            content = np.load(file) if path.suffix == ".npz" else read_pickle(file)
+            return {name: np.asarray(content[name], float) for name in _ARRAYS}
+    except InputError:
+        raise
+    except (OSError, EOFError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a complete body model file: {error}") from error
+
+
+def _reduce(
+    path: Path,
+    model: dict[str, np.ndarray],
+    sources: tuple[int | None, ...],
+    vertices: tuple[int, ...],
+    posed: int,
+    pose_size: int,
+) -> Rig:
+    """Keep the first `posed` joints, and as points the `sources`, with `vertices` for each None."""
+    mesh = np.concatenate([model["v_template"][..., None], model["shapedirs"]], -1)
+    if len(mesh) <= max(vertices):
+        raise InputError(
+            f"{path}: its mesh has {len(mesh)} vertices, fewer than the official model"
+        )
+    joints = np.tensordot(model["J_regressor"], mesh, 1)
+    parents = np.array([-1, *model["kintree_table"][0, 1:]], int)
+    kept = list(vertices)
+    weights = np.concatenate([np.eye(len(joints)), model["weights"][kept]])
+    for joint in reversed(
+        range(posed, len(joints))
+    ):  # a joint that never turns moves as its parent
+        weights[:, parents[joint]] += weights[:, joint]
+    correctives = np.zeros((len(weights), 3, len(joints), 9))
+    correctives[len(joints) :, :, 1:] = model["posedirs"][kept].reshape(len(kept), 3, -1, 9)
+    vertex_rows = iter(range(len(joints), len(weights)))
+    rows = [next(vertex_rows) if source is None else source for source in sources]
+    return Rig(
+        parents=parents[:posed],
+        joints=joints[:posed],
+        points=np.concatenate([joints, mesh[kept]])[rows],
+        correctives=correctives[rows, :, :posed],
+        weights=weights[rows, :posed],
+        angles=np.arange(3 * posed).reshape(posed, 3),
+        translations=np.zeros((len(rows), 3, pose_size)),
+    )
+
+
+def _side_by_side(first: Rig, second: Rig) -> Rig:
+    """One rig whose pose, shape and points are those of the first, then those of the second."""
+
+    def diagonal(a: np.ndarray, b: np.ndarray, axis: int) -> np.ndarray:
+        upper = np.concatenate([a, np.zeros_like(b)], axis)
+        return np.concatenate([upper, np.concatenate([np.zeros_like(a), b], axis)])
+
+    def shaped(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        rest = np.concatenate([a[..., :1], b[..., :1]])
+        return np.concatenate([rest, diagonal(a[..., 1:], b[..., 1:], 2)], 2)
+
+    return Rig(
+        parents=np.r_[
+            first.parents, np.where(second.parents < 0, -1, second.parents + len(first.parents))
+        ],
+        joints=shaped(first.joints, second.joints),
+        points=shaped(first.points, second.points),
+        correctives=diagonal(first.correctives, second.correctives, 2),
+        weights=diagonal(first.weights, second.weights, 1),
+        angles=np.concatenate([first.angles, second.angles + first.translations.shape[-1]]),
+        translations=diagonal(first.translations, second.translations, 2),
+    )
