@@ -102,7 +102,7 @@ def _hint(a: str, b: str) -> float:
     parts = {f"{part_a} {part_b}", f"{part_b} {part_a}"}
     if side_a == side_b:
         return 1 / _NAME_WEIGHT if parts & _LIMBS else 1
-    return 1 / _NAME_WEIGHT if parts & _GIRDLES else _NAME_WEIGHT
+    return 1 if parts & _GIRDLES else _NAME_WEIGHT
 
 
 def _bone_costs(positions: np.ndarray) -> np.ma.MaskedArray:

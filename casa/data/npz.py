@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -49,11 +50,11 @@ def to_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
 
 
 def write_npz(dataset: Dataset, target: str | PathLike[str] | IO[bytes]) -> None:
-    if isinstance(target, str | PathLike):
-        with open(target, "wb") as file:  # given a path, numpy would add a suffix
-            return write_npz(dataset, file)
     arrays: dict[str, Any] = to_arrays(dataset)
-    np.savez(target, format_version=FORMAT_VERSION, **arrays)
+    # Given a path, numpy would add a suffix.
+    opened = Path(target).open("wb") if isinstance(target, str | PathLike) else nullcontext(target)
+    with opened as file:
+        np.savez(file, format_version=FORMAT_VERSION, **arrays)
 
 
 def array_names(source: Path | IO[bytes]) -> set[str]:
