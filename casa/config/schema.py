@@ -51,7 +51,9 @@ class DataConfig(Section):
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Section):
     prefix = "model."
-    width: int | None = setting(None, "Features per frame; joints × dims if unset.", allow=(2, 4096))
+    width: int | None = setting(
+        None, "Features per frame; joints × dims if unset.", allow=(2, 4096)
+    )
     depth: int = setting(4, "Pairs of a self and a cross block.", allow=(0, 64))
     heads: int | None = setting(
         None,

@@ -1,0 +1,5 @@
+"""The geometric augmentations, on the training device. Timing is `casa.training.views`."""
+
+from casa.augment.augmenter import Augmenter
+
+__all__ = ["Augmenter"]

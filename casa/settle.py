@@ -1,0 +1,100 @@
+"""Fit a config to a dataset before any training. Needs no torch, so that planning is quick."""
+
+from functools import lru_cache
+from typing import Any
+
+from casa.body import files
+from casa.config import METHOD_VERSION, Config, DataConfig, flatten
+from casa.config.parsing import FIELDS, override
+from casa.data.dataset import Dataset
+from casa.data.splits import Splits, split
+from casa.errors import InputError, SettingError
+from casa.metrics import METRICS
+from casa.metrics.labels import measurable
+from casa.normalize import Normalizer
+
+PAPER_HEADS = 15
+# What these name is in a run's key by its content or its effects, or is not part of a result.
+_NOT_IDENTITY = ("recipe", "train.device", "body.models", "body.vposer")
+
+
+@lru_cache(maxsize=64)
+def prepared(dataset: Dataset, settings: DataConfig) -> tuple[Splits, Normalizer]:
+    return split(dataset, settings), Normalizer.for_dataset(dataset, settings)
+
+
+def settle(config: Config, dataset: Dataset) -> Config:
+    """Fill in the width and heads, switch off what this data rules out, and check the rest."""
+    splits, normalizer = prepared(dataset, config.data)
+    if config.loss.kind in ("tcc", "lav") and min(config.train.batch_size, len(splits.train)) < 2:
+        raise SettingError(
+            "train.batch_size", f"{config.loss.kind} needs batches of two or more recordings"
+        )
+    width = config.model.width or len(normalizer.joints) * normalizer.dims
+    divisors = [n for n in range(1, width + 1) if width % n == 0]
+    heads = config.model.heads or min(divisors, key=lambda n: abs(n - PAPER_HEADS))
+    if heads not in divisors and _acts("model.heads", config):
+        raise SettingError(
+            "model.heads",
+            f"model.heads {heads} does not divide the width {width}; "
+            f"these do: {', '.join(map(str, divisors))}",
+        )
+    off = {key: False for key in inert(config, dataset) if key.startswith("augment.")}
+    return override(config, off | {"model.width": width, "model.heads": heads})
+
+
+def inert(config: Config, dataset: Dataset) -> dict[str, str]:
+    """The settings that can do nothing on this data, each with the reason."""
+    _, normalizer = prepared(dataset, config.data)
+    reasons = {}
+    if normalizer.mirror is None:
+        reasons["augment.flip"] = "the skeleton has no pairs of left and right joints"
+    if len(normalizer.joints) < 2:
+        reasons["augment.angle"] = "a single joint has no bone to turn"
+    if not normalizer.rotates:
+        reasons["data.normalize"] = "only a 3D skeleton with a torso or hands is turned upright"
+    if dataset.body is None:
+        reasons["body.models"] = "the data has no pose parameters"
+    if dataset.body != "smpl":
+        reasons["body.vposer"] = "the data has no SMPL poses"
+    return reasons
+
+
+def choose_objective(config: Config, dataset: Dataset, objective: str | None = None) -> str:
+    """The metric that checkpoints and arms are chosen on, checked against the labels."""
+    splits, _ = prepared(dataset, config.data)
+    if objective is None:
+        return "event_error" if _measurable("event_error", splits) else "cycle_error"
+    if objective not in METRICS:
+        raise InputError(f"unknown objective {objective!r}; choose from {', '.join(METRICS)}")
+    if METRICS[objective].needs_labels and not _measurable(objective, splits):
+        raise InputError(
+            f"the objective {objective} needs labels that the validation recordings of "
+            f"{dataset.name} lack; cycle_error needs none"
+        )
+    return objective
+
+
+def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]:
+    """All that decides a run's result. Two runs with equal identities train the same thing."""
+    config = settle(config, dataset)
+    ignored = {*_NOT_IDENTITY, *inert(config, dataset)}
+    settings = {k: v for k, v in flatten(config).items() if k not in ignored and _acts(k, config)}
+    uses_body = config.augment.angle or config.augment.vposer
+    return {
+        "method": METHOD_VERSION,
+        "data": dataset.digest,
+        "body": files.digest(config.body, dataset.body) if uses_body else {},
+        "objective": objective,
+        "settings": settings,
+    }
+
+
+@lru_cache(maxsize=64)
+def _measurable(metric: str, splits: Splits) -> bool:
+    return measurable(metric, splits.train, splits.validation)
+
+
+def _acts(key: str, config: Config) -> bool:
+    needs = FIELDS[key].metadata["needs"]
+    return needs is None or bool(needs(config))

@@ -1,0 +1,163 @@
+"""Carry out a step: in shards on CPU threads, or as a CUDA graph on the run's own stream."""
+
+import contextlib
+import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from casa.config import TrainConfig
+from casa.errors import SettingError
+from casa.kernels.spans import padded
+from casa.losses import Loss
+from casa.training.batch import Batch, Shape, pack
+from casa.training.optimizer import Optimizer
+from casa.training.views import Sampler, Views
+
+SHARD_ROWS = 2048  # a shard's activations stay in the cache
+SHAPE_GROWTH = 1.2  # from one graph's rows to the next's
+
+
+def choose_device(config: TrainConfig) -> torch.device:
+    if config.device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(config.device)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SettingError(
+            "train.device",
+            f"train.device is {device}, but torch sees {torch.cuda.device_count()} GPUs",
+        )
+    return device
+
+
+def choose_dtype(config: TrainConfig, device: torch.device) -> torch.dtype:
+    if config.precision != "auto":
+        return getattr(torch, config.precision)
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+class Engine:
+    def __init__(self, loss: Loss, optimizer: Optimizer, sampler: Sampler) -> None:
+        self.loss, self.optimizer, self.sampler = loss, optimizer, sampler
+        self.device = optimizer.weights.device
+        self.dtype = choose_dtype(optimizer.config, self.device)
+
+    def step(self, views: Views, rates: Tensor) -> None:
+        raise NotImplementedError
+
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
+        """Inside it, work on the optimizer's tensors is ordered with the steps."""
+        return contextlib.nullcontext()
+
+    def _gradient(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        with torch.enable_grad():
+            weights = weights.detach().requires_grad_()
+            loss = self.loss(weights, batch)
+            return loss.detach(), torch.autograd.grad(loss, weights)[0].float()
+
+
+class CpuEngine(Engine):
+    """Shards depend on the batch alone and are summed in order: any thread count gives one result."""
+
+    def step(self, views: Views, rates: Tensor) -> None:
+        weights = self.optimizer.weights.to(self.dtype)
+        pool = _workers(torch.get_num_threads())
+
+        def shard(first: int, shape: Shape) -> tuple[Tensor, Tensor]:
+            return self._gradient(weights, Batch.over(pack(views, shape, first), shape))
+
+        def update() -> None:
+            losses, gradients = zip(*results, strict=True)
+            self.optimizer.update(
+                sum(losses[1:], losses[0]), sum(gradients[1:], gradients[0]), rates
+            )
+
+        shards = sorted(self._shards(views), key=lambda shard: -shard[1].rows)
+        results = list(pool.map(shard, *zip(*shards, strict=True)))
+        pool.submit(update).result()
+
+    def _shards(self, views: Views) -> list[tuple[int, Shape]]:
+        lengths = views.lengths.reshape(2, -1)
+        stops = lengths.sum(0).cumsum()
+        # The other methods' losses pair each recording with its neighbour, so they stay whole.
+        count = 2 * math.ceil(stops[-1] / (2 * SHARD_ROWS)) if self.sampler.matching else 1
+        cuts = np.searchsorted(stops - lengths.sum(0) / 2, np.arange(count + 1) * stops[-1] / count)
+        # oneDNN plans each bfloat16 product once per shape.
+        multiple = 64 if self.dtype == torch.bfloat16 else 1
+        shards = []
+        for first, stop in pairwise(np.unique(cuts).tolist()):
+            split, second = (padded(n, multiple) for n in lengths[:, first:stop].sum(1).tolist())
+            shards.append((first, Shape(stop - first, split, split + second, self.sampler.longest)))
+        return shards
+
+
+@cache
+def _workers(count: int) -> ThreadPoolExecutor:
+    """Threads in which torch itself uses one thread: whole shards scale better than operations."""
+
+    def single_threaded() -> None:
+        torch.get_num_threads()  # a thread's first call would undo the next line
+        torch.set_num_threads(1)
+
+    return ThreadPoolExecutor(count, "casa-shard", single_threaded)
+
+
+class CudaEngine(Engine):
+    """A step is one copy to the device and one graph launch, and reads nothing back."""
+
+    def __init__(self, loss: Loss, optimizer: Optimizer, sampler: Sampler) -> None:
+        super().__init__(loss, optimizer, sampler)
+        self.stream = torch.cuda.Stream(self.device)
+        self.stream.wait_stream(torch.cuda.current_stream(self.device))
+        self._pool = torch.cuda.graph_pool_handle()
+        self._graphs: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+        rows = np.array([sampler.draw(step).lengths.reshape(2, -1).sum(1) for step in range(16)])
+        self._usual = rows.mean(0) * 1.08
+
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
+        return torch.cuda.stream(self.stream)
+
+    def step(self, views: Views, rates: Tensor) -> None:
+        shape = self._shape(views)
+        inputs = torch.cat([pack(views, shape), rates.view(torch.int32)]).pin_memory()
+        with self.scope():
+            if shape not in self._graphs:
+                self._graphs[shape] = self._capture(inputs.to(self.device), shape, len(rates))
+            graph, buffer = self._graphs[shape]
+            buffer.copy_(inputs, non_blocking=True)
+            graph.replay()
+
+    def _shape(self, views: Views) -> Shape:
+        """The smallest of a ladder of shapes that holds the views."""
+        excess = (views.lengths.reshape(2, -1).sum(1) / np.maximum(self._usual, 1)).max()
+        rung = math.ceil(math.log(excess, SHAPE_GROWTH))
+        split, second = (padded(math.ceil(n), 64) for n in self._usual * SHAPE_GROWTH**rung)
+        return Shape(self.sampler.pairs, split, split + second, self.sampler.longest)
+
+    def _capture(
+        self, buffer: Tensor, shape: Shape, rates: int
+    ) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+        batch, optimizer = Batch.over(buffer[:-rates], shape), self.optimizer
+        if not self._graphs:
+            self._gradient(optimizer.weights.to(self.dtype), batch)  # compiles, and fills caches
+        graph = torch.cuda.CUDAGraph()
+        # torch.cuda.graph would first wait for every other run and empty the allocator's cache.
+        graph.capture_begin(self._pool, capture_error_mode="thread_local")
+        try:
+            loss, gradient = self._gradient(optimizer.weights.to(self.dtype), batch)
+            optimizer.update(loss, gradient, buffer[-rates:].view(torch.float32))
+        finally:
+            graph.capture_end()
+        return graph, buffer
+
+
+ENGINES: dict[str, type[Engine]] = {"cpu": CpuEngine, "cuda": CudaEngine}

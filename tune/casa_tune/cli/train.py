@@ -1,0 +1,145 @@
+"""`casa train`, `casa evaluate` and `casa settings`: one model, with no Ray or MLflow."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from casa.errors import InputError, SettingError
+from casa_tune.cli.common import open_model, quick_option, set_option, store_option
+
+if TYPE_CHECKING:
+    from casa.training import Run
+
+_dataset_option = click.option(
+    "--data", required=True, metavar="PATH", help="A dataset file, a folder of recordings, or demo."
+)
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+# A trained model fixes everything else.
+_EVALUATION_KEYS = ("eval.", "body.models", "data.action", "data.validation")
+
+
+@click.command()
+@_dataset_option
+@click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The checkpoint."
+)
+@set_option
+@quick_option
+@click.option("--objective", metavar="METRIC", help="What the checkpoint is chosen on.")
+@_json_option
+def train(
+    data: str,
+    out: Path,
+    settings: dict[str, str],
+    quick: bool,
+    objective: str | None,
+    as_json: bool,
+) -> None:
+    """Train one model, and keep its best checkpoint."""
+    from casa.config import QUICK, resolve
+    from casa.data import load_dataset
+
+    started = time.perf_counter()
+    config = resolve((QUICK if quick else {}) | settings)
+    if not os.access(out.parent, os.W_OK):
+        raise InputError(f"cannot write {out}: {out.parent} is not a folder that can be written to")
+    if out.resolve() == Path(data).resolve():
+        raise InputError(f"--out {out} would overwrite the data")
+    dataset = load_dataset(data, config.body.models)
+
+    from casa.training import Run
+
+    run = Run(dataset, config, objective)
+    _show_training(run)
+    model = run.best()
+    model.save(out)
+    seconds, ms_per_step = time.perf_counter() - started, 1000 * (run.step_seconds or 0)
+    if as_json:
+        timing = {"steps": run.steps_done, "seconds": seconds, "ms_per_step": ms_per_step}
+        chosen = {"objective": run.objective, "score": run.best_score, "best_step": run.best_step}
+        click.echo(json.dumps(timing | chosen | {"pose_prior": model.info["pose_prior"]}))
+        return
+    click.echo(f"{run.steps_done} steps in {seconds:.0f} s ({ms_per_step:.1f} ms a step)")
+    score = "n/a" if run.best_score is None else f"{run.best_score:.3g}"
+    click.echo(f"Saved step {run.best_step} to {out}: validation {run.objective} {score}")
+
+
+def _show_training(run: Run) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from casa.training import drive
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("training", total=run.config.train.steps)
+        for _, error in drive([run]):
+            if error:
+                raise error
+            best = "" if run.best_score is None else f", best {run.objective} {run.best_score:.3g}"
+            progress.update(task, completed=run.steps_done, description=f"training{best}")
+
+
+@click.command()
+@click.argument("model")
+@_dataset_option
+@set_option
+@click.option("--online", is_flag=True, help="Embed each frame from the frames so far only.")
+@click.option("--split", type=click.Choice(["test", "validation"]), default="test")
+@store_option
+@_json_option
+def evaluate(
+    model: str,
+    data: str,
+    settings: dict[str, str],
+    online: bool,
+    split: str,
+    store: str | None,
+    as_json: bool,
+) -> None:
+    """Score MODEL: a checkpoint, models:/NAME@ALIAS, clock or pose."""
+    from casa import evaluation
+    from casa.aligner import BASELINES, baseline
+    from casa.config import coerce, flatten, resolve
+    from casa.data import load_dataset
+    from casa.settle import prepared
+
+    aligner = open_model(model, store)
+    own = {} if model in BASELINES else flatten(aligner.config)
+    for key, value in settings.items():
+        if own and coerce(key, value) != own[key] and not key.startswith(_EVALUATION_KEYS):
+            raise SettingError(key, f"{key} was fixed when {model} was trained, at {own[key]}")
+    config = resolve(own | settings | ({"eval.online": True} if online else {}))
+    dataset = load_dataset(data, config.body.models)
+    if model in BASELINES:
+        aligner = baseline(model, dataset, config)
+    if not getattr(prepared(dataset, config.data)[0], split):
+        raise InputError(f"{dataset.name} has no test recordings; try --split validation")
+    scores = evaluation.evaluate(aligner, dataset, config, split)
+    if as_json:
+        click.echo(json.dumps(scores))
+        return
+    for name, value in scores.items():
+        click.echo(f"{name:24}{'n/a' if value is None else f'{value:.3f}':>8}")
+
+
+@click.command("settings")
+@click.option("--recipe", metavar="NAME", help="Show this recipe's values, not the default's.")
+def list_settings(recipe: str | None) -> None:
+    """List every setting, with its value in a recipe."""
+    from casa.config import flatten, resolve
+    from casa.config.parsing import FIELDS
+
+    for key, value in flatten(resolve({"recipe": recipe} if recipe else {})).items():
+        about, allowed = FIELDS[key].metadata["help"], FIELDS[key].metadata["allow"]
+        choices = f" ({', '.join(allowed)})" if isinstance(allowed, list) else ""
+        click.echo(f"{key:28}{json.dumps(value):14}{about}{choices}")
+
+
+COMMANDS: list[click.Command] = [train, evaluate, list_settings]
