@@ -6,16 +6,18 @@ An object appears whole or not at all. Nothing is appended to, and no stored obj
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import fsspec
 
 from casa.errors import InputError
 
+T = TypeVar("T")
+R = TypeVar("R")
 SCRATCH = "tmp"
 PARALLEL_REQUESTS = 32
 
@@ -92,11 +94,15 @@ class Objects:
             return json.loads(self.read(path) or b"")
         return None
 
-    def read_all_json(self, paths: Iterable[str]) -> list[Any]:
+    def map(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Make a request for each item; many at a time where each is a round trip."""
         if self.is_local:
-            return [self.read_json(path) for path in paths]
+            return [request(item) for item in items]
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-            return list(pool.map(self.read_json, paths))
+            return list(pool.map(request, items))
+
+    def read_all_json(self, paths: Iterable[str]) -> list[Any]:
+        return self.map(self.read_json, paths)
 
     def _full(self, path: str) -> str:
         return f"{self._root}/{path}"

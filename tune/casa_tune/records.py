@@ -5,6 +5,7 @@ A reader ignores fields that it does not know, so adding one needs no new format
 
 import hashlib
 import json
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
@@ -88,11 +89,13 @@ class Plan(Record):
     grid: dict[str, list[Any]] = field(default_factory=dict)
     quick: bool = False
     resources: dict[str, Any] = field(default_factory=dict)
+    data: list[str] = field(default_factory=list)
+    """Where the datasets were read from."""
     source: str = ""
     """The text of the spec."""
     created: float = 0.0
     search: dict[str, Any] | None = None
-    """The `search:` section; once it has run, also `trials`, `importances` and `winner`."""
+    """`id`, `space` and `budget`; once it has run, also `trials`, `importances` and `winner`."""
 
     @property
     def searching(self) -> bool:
@@ -173,6 +176,12 @@ class Result(Record):
     """The version of casa that ran it."""
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The `size` and `sha256` of each file of the run."""
+
+    @classmethod
+    def without_model(cls, job: Job, state: State, **details: Any) -> Self:
+        """The driver's record of a run that its worker did not end: pruned, or lost."""
+        known = {"key": job.key, "objective": job.objective, "digest": job.digest}
+        return cls(state=state, config=job.settings, ended=time.time(), **known, **details)
 
     @property
     def score(self) -> float | None:

@@ -13,10 +13,8 @@ import difflib
 import hashlib
 import io
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
@@ -78,15 +76,12 @@ class Store(Objects):
             self.write(path, content.getvalue())
 
     def dataset(self, digest: str) -> Dataset:
-        from casa.data import load_dataset
+        from casa.data.npz import read_npz
 
         content = self.read(f"datasets/{digest}.npz")
         if content is None:
             raise InputError(f"the store {self.uri} lacks dataset {digest}: run the spec again")
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"{digest}.npz")
-            path.write_bytes(content)
-            return load_dataset(path)
+        return read_npz(io.BytesIO(content), digest)
 
     def save_result(self, result: Result, files: Mapping[str, bytes] | None = None) -> Result:
         """Write the run's files, then the result that vouches for them."""

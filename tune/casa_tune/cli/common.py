@@ -51,8 +51,9 @@ def open_model(name: str, store: str | None = None) -> Aligner:
     if name.startswith("models:/"):
         from casa_tune.promotion import load_promoted
         from casa_tune.store import open_store
+        from casa_tune.submissions import store_for
 
-        return load_promoted(name, open_store(store))
+        return load_promoted(name, open_store(store_for(store)))
 
     import casa
 

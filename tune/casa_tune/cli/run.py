@@ -1,0 +1,134 @@
+"""`casa run`, `casa sync` and `casa ui`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from casa.errors import InputError
+from casa_tune.cli.common import data_option, quick_option, set_option, store_option
+
+if TYPE_CHECKING:
+    from casa_tune.store import Store
+
+RESYNC_SECONDS = 30
+
+
+@click.command()
+@click.argument("spec")
+@data_option
+@set_option
+@quick_option
+@click.option("--dry-run", is_flag=True, help="List the runs and which are done; train nothing.")
+@click.option("--address", metavar="HOST:PORT", help="Train on this Ray cluster, or on `auto`.")
+@store_option
+def run(
+    spec: str,
+    data: tuple[str, ...],
+    settings: dict[str, str],
+    quick: bool,
+    dry_run: bool,
+    address: str | None,
+    store: str | None,
+) -> None:
+    """Train what is missing of a spec, and print its table.
+
+    SPEC is a YAML file or the name of a shipped spec. After an interruption or any fault, run
+    the same command again.
+    """
+    from casa_tune.plan import make_plan, prepare
+    from casa_tune.runtime import check_address
+    from casa_tune.spec import load_spec
+    from casa_tune.store import open_store
+
+    check_address(address)
+    opened = open_store(store)
+    if dry_run:
+        from casa_tune.listing import list_runs
+
+        plan, _ = make_plan(load_spec(spec, data, settings), quick)
+        click.echo(list_runs(opened, plan))
+        return
+
+    from casa_tune.reporting import print_table
+    from casa_tune.sweep import execute
+
+    plan = prepare(spec, opened, data, settings, quick)
+    counts = execute(opened, plan, address)
+    print_table(opened, plan.name)
+    raise SystemExit(counts.exit_status)
+
+
+@click.command()
+@click.argument("spec", required=False)
+@store_option
+def sync(spec: str | None, store: str | None) -> None:
+    """Bring MLflow up to date with the store, for one spec or all."""
+    from casa_tune.tracking import try_sync
+
+    opened = _open(store, spec)
+    for name in _spec_names(opened, spec):
+        if not try_sync(opened, name):
+            raise SystemExit(1)
+        click.echo(f"{name}: up to date")
+
+
+@click.command()
+@click.argument("spec", required=False)
+@click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
+@store_option
+def ui(spec: str | None, port: int, store: str | None) -> None:
+    """Serve MLflow on this machine, and print the links to the runs."""
+    import signal
+    import subprocess
+    from contextlib import ExitStack, suppress
+
+    from casa_tune.runtime import on_signals
+    from casa_tune.tracking import connect, experiment_id, try_sync
+    from casa_tune.tracking.client import redacted, runs_link, team_uri
+    from casa_tune.tracking.server import HOST, check_port, serving
+
+    opened = _open(store, spec)
+    names = _spec_names(opened, spec)
+    team_server = uri if (uri := team_uri() or "").startswith("http") else None
+    if not team_server:
+        check_port(port)
+    if not all(try_sync(opened, name) for name in names):
+        raise SystemExit(1)
+    with on_signals(signal.default_int_handler), ExitStack() as stack:
+        client = connect(opened)
+        server = None if team_server else stack.enter_context(serving(opened, port))
+        address = redacted(team_server or f"http://{HOST}:{port}")
+        for name in names:
+            click.echo(f"{name}: {runs_link(address, experiment_id(client, opened, name))}")
+        if server is None:
+            return
+        click.echo("Ctrl-C stops the server.", err=True)
+        while server.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(RESYNC_SECONDS)
+            for name in _spec_names(opened, spec):  # A cluster may be filling the store.
+                try_sync(opened, name)
+        raise OSError(f"the MLflow server ended with status {server.returncode}")
+
+
+def _open(store: str | None, spec: str | None) -> Store:
+    from casa_tune.spec import spec_name
+    from casa_tune.store import open_store
+    from casa_tune.submissions import store_for
+
+    return open_store(store_for(store, spec and spec_name(spec)))
+
+
+def _spec_names(store: Store, spec: str | None) -> list[str]:
+    """The given spec's name, or all in the store, the latest first."""
+    from casa_tune.spec import spec_name
+
+    plans = [store.plan(name) for name in ([spec_name(spec)] if spec else store.plan_names())]
+    if not plans:
+        raise InputError(f"the store {store.uri} has no runs yet; start with `casa run`")
+    return [plan.name for plan in sorted(plans, key=lambda plan: -plan.created)]
+
+
+COMMANDS: list[click.Command] = [run, sync, ui]

@@ -1,0 +1,97 @@
+"""What each trial is granted: the spec's `resources`, and for the rest what fills the nodes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from casa.errors import InputError
+
+GIB = 2**30
+RUNS_PER_GPU = 8
+MOST_THREADS = 8
+"""A step of these small models gains nothing from more."""
+WORKER_MEMORY = GIB
+
+
+@dataclass(frozen=True)
+class NodeKind:
+    """Nodes that are up, or that the cluster can start."""
+
+    resources: Mapping[str, float]
+    count: int = 1
+
+    def holds(self, demand: Mapping[str, float]) -> int:
+        """How many trials fit on all these nodes. A type that states no memory is trusted."""
+        shares = [
+            self.resources.get(name, 0) / amount
+            for name, amount in demand.items()
+            if name != "memory" or name in self.resources
+        ]
+        return self.count * math.floor(min(shares) + 1e-9)
+
+
+@dataclass(frozen=True)
+class Grant:
+    demand: dict[str, float]
+    """In Ray's terms: CPU, GPU and memory."""
+    runs: int
+    """The most runs that one trial trains together."""
+    slots: int
+    """The most trials at a time."""
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.demand["CPU"]))
+
+    def __str__(self) -> str:
+        return describe(self.demand)
+
+
+def grant(asked: Mapping[str, Any], nodes: Sequence[NodeKind], runs: int, device: str) -> Grant:
+    """`runs` counts the whole plan, not what is left of it.
+
+    The last bits of a result depend on the number of threads, which must therefore be the same
+    when a sweep is continued.
+    """
+    with_gpu = [node for node in nodes if node.resources.get("GPU")]
+    gpu = asked.get("gpu", int(device.startswith("cuda") or (device == "auto" and bool(with_gpu))))
+    if not gpu and device.startswith("cuda"):
+        raise InputError(f"train.device is {device}, but resources.gpu is 0")
+    cpu = asked.get("cpu") or (_cores_beside(gpu, with_gpu) if gpu else _cores_alone(nodes, runs))
+    demand = {"CPU": cpu, "GPU": gpu, "memory": int(asked.get("memory", 0) * GIB)}
+    demand = {name: amount for name, amount in demand.items() if amount}
+    slots = sum(node.holds(demand) for node in nodes)
+    if not slots:
+        offered = sorted({describe(node.resources) for node in nodes})
+        raise InputError(
+            f"a trial needs {describe(demand)}, which fits no node that is up or can be started "
+            f"({'; '.join(offered)}): change `resources:` in the spec"
+        )
+    if "memory" not in demand and all("memory" in node.resources for node in nodes):
+        # Many cores and little memory must not mean many workers.
+        roomy = sum(node.holds(demand | {"memory": WORKER_MEMORY}) for node in nodes)
+        if 0 < roomy < slots:
+            demand, slots = demand | {"memory": WORKER_MEMORY}, roomy
+    return Grant(demand, asked.get("runs", RUNS_PER_GPU if gpu else 1), slots)
+
+
+def _cores_beside(gpu: float, nodes: Sequence[NodeKind]) -> float:
+    shares = [node.resources.get("CPU", 0) * gpu / node.resources["GPU"] for node in nodes]
+    share = min([each for each in shares if each] or [1])
+    return min(MOST_THREADS, math.floor(share) or math.floor(share * 100) / 100)
+
+
+def _cores_alone(nodes: Sequence[NodeKind], runs: int) -> int:
+    sizes = [int(node.resources.get("CPU", 0)) for node in nodes]
+    cores = sum(size * node.count for size, node in zip(sizes, nodes, strict=True))
+    return max(1, min(cores // runs, MOST_THREADS, *filter(None, sizes)))
+
+
+def describe(resources: Mapping[str, float]) -> str:
+    parts = [f"{resources.get('CPU', 0):g} CPU"]
+    if resources.get("GPU"):
+        parts.append(f"{resources['GPU']:g} GPU")
+    if resources.get("memory"):
+        parts.append(f"{resources['memory'] / GIB:.1f} GiB")
+    return ", ".join(parts)

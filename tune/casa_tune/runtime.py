@@ -1,0 +1,141 @@
+"""Starting Ray inside this process, or attaching to a cluster."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import casa
+import casa_tune
+from casa.errors import InputError
+from casa_cluster.environment import runtime_env
+
+# Ray reads a token once per process, so every start in this one must use the same.
+_TOKEN = secrets.token_hex(32)
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
+OBJECT_STORE_BYTES = 100 * 2**20
+"""Little travels through Ray: data and results go through the store."""
+
+
+class SweepStopped(OSError):
+    """The sweep cannot go on, for a reason outside its runs. What is in the store is kept."""
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def on_signals(handler: Callable[..., None]) -> Iterator[None]:
+    """Send Ctrl-C and SIGTERM to `handler`. Only the main thread gets signals."""
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+def check_address(address: str | None) -> None:
+    if address and "://" in address:
+        raise InputError(
+            "--address takes `auto` or the head's HOST:PORT, on a machine of the cluster. "
+            "From elsewhere, use `casa submit SPEC --address http://HOST:8265`"
+        )
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Ray for the length of a block. A program that has started Ray itself keeps its own."""
+    with environment(_QUIET), ExitStack() as stack:
+        import ray
+
+        if not ray.is_initialized():
+            if address:
+                _attach(address)
+            else:
+                stack.enter_context(_embedded())
+            stack.callback(ray.shutdown)
+        stack.enter_context(on_signals(signal.default_int_handler))  # Ray has set its own.
+        yield
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    """A Ray that listens on loopback only, contacts nothing and leaves the home folder alone."""
+    import ray
+    from ray._private import ray_constants
+
+    home = str(Path.home())
+    token = os.environ.get("RAY_AUTH_TOKEN", _TOKEN)
+    local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": token}
+    with ExitStack() as stack:
+        stack.enter_context(environment(local))
+        # Ray reads that switch when it is imported, which the user's program may have done.
+        stack.callback(
+            setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER
+        )
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        # Not under $TMPDIR: the paths of Ray's sockets must stay below 104 bytes.
+        scratch = tempfile.TemporaryDirectory("", "casa-", "/tmp", ignore_cleanup_errors=True)
+        folder = stack.enter_context(scratch)
+        # With this file in its home, Ray does not probe the clouds' metadata addresses.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+        with environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}):
+            ray.init(
+                address="local",
+                num_cpus=_usable_cores(),
+                include_dashboard=False,
+                object_store_memory=OBJECT_STORE_BYTES,
+                runtime_env={"env_vars": {"HOME": home}},
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=folder,
+            )
+        yield
+
+
+def _usable_cores() -> int:
+    """Ray knows of a container's quota, but not of `taskset` or Slurm's pinning."""
+    from ray._common.utils import get_num_cpus
+
+    quota = int(get_num_cpus())
+    return min(quota, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else quota
+
+
+def _attach(address: str) -> None:
+    import ray
+
+    # A job brings its own code. Otherwise send this copy, so that all nodes run the same.
+    in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    try:
+        ray.init(
+            address=address,
+            runtime_env=None if in_job else runtime_env([casa, casa_tune]),
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+        )
+    except ray.exceptions.AuthenticationError:
+        raise InputError(
+            f"the cluster at {address} refused the token: set RAY_AUTH_TOKEN to the cluster's"
+        ) from None
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(f"cannot attach to a Ray cluster at {address}: {error}") from None

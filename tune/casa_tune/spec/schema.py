@@ -1,0 +1,63 @@
+"""A spec once it is read: typed values, and the places that they came from."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+MAX_RUNS = 100_000
+MAX_NAME = 200
+BASE = "base"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What one Tune trial takes. What is unset is chosen to fill the machine or the cluster."""
+
+    cpu: Annotated[float, Field(gt=0, le=4096)] | None = None
+    gpu: Annotated[float, Field(ge=0, le=1)] | None = None
+    """A run uses one GPU at most; a fraction shares it between trials."""
+    memory: Annotated[float, Field(gt=0, le=100_000)] | None = None
+    """In GiB."""
+    runs: Annotated[int, Field(ge=1, le=256)] | None = None
+    """How many runs a trial trains together."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """The keys of `search:` that are not settings. The first limit reached ends the search."""
+
+    trials: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    minutes: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
+    finalists: Annotated[int, Field(ge=1, le=100)] = 3
+    """How many of the best trials are trained over all the seeds."""
+    prune: bool = True
+    """Whether ASHA stops the trials that fall behind."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    name: str
+    data: list[str]
+    """`demo` or absolute paths."""
+    seeds: list[int]
+    base: dict[str, Any]
+    arms: dict[str, dict[str, Any]]
+    """What each variant changes: base, then the leave-one-out arms, then the named ones."""
+    left_out: frozenset[str] = frozenset()
+    """The names of the leave-one-out arms."""
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    space: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    """For each searched setting one of `uniform`, `log`, `integer` and `choice`."""
+    budget: Budget = Budget()
+    objective: str | None = None
+    resources: Resources = Resources()
+    pinned: frozenset[str] = frozenset()
+    """The settings given by --set."""
+    source: str = ""
+    places: dict[tuple[str, ...], str] = field(default_factory=dict)
+    """Where things stand: `()` the file, `("grid", KEY)`, `("arms", NAME, KEY)` and so on."""
+
+    def place(self, *candidates: tuple[str, ...]) -> str:
+        """The place of the first candidate that the spec has, else its file."""
+        return next(self.places[each] for each in (*candidates, ()) if each in self.places)

@@ -1,0 +1,96 @@
+"""The sections of a spec that hold data and settings."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from casa_tune.spec import values
+from casa_tune.spec.nodes import Node, add_once
+from casa_tune.spec.schema import MAX_NAME, Budget
+
+
+class Sections:
+    """Reads the sections that hold settings, and notes where each of those stands."""
+
+    def __init__(self, path: Path, sections: dict[str, Node]) -> None:
+        self.path, self.folder, self.sections = path, path.absolute().parent, sections
+        self.places: dict[tuple[str, ...], str] = {(): str(path)}
+        self.places |= {(name,): node.place for name, node in sections.items()}
+
+    def node(self, name: str) -> Node:
+        return self.sections.get(name, Node("", str(self.path)))
+
+    def keys(self, node: Node, *under: str) -> dict[str, Node]:
+        found = values.dotted_nodes(node, " ".join(under))
+        self.places |= {(*under, key): child.place for key, child in found.items()}
+        return found
+
+    def settings(self, node: Node, *under: str) -> dict[str, Any]:
+        found = self.keys(node, *under)
+        return {key: values.setting(key, child, self.folder) for key, child in found.items()}
+
+    def data(self) -> list[str]:
+        listed = self.node("data").items("data")
+        if not listed:
+            raise self.node("data").error("no data: add `data: PATH` or `data: demo`, or --data")
+        return [data_path(each.text("data"), self.folder) for each in listed]
+
+    def left_out(self) -> dict[str, dict[str, Any]]:
+        listed: dict[str, Node] = {}
+        for node in self.node("leave_one_out").items("leave_one_out"):
+            add_once(listed, node.text("leave_one_out").lower(), node)
+        arms = {}
+        for (key, node), short in zip(listed.items(), short_names(listed), strict=True):
+            arms[name := f"no-{short}"] = {key: values.switched_off(key, node)}
+            self.places["arms", name] = self.places["arms", name, key] = node.place
+        return arms
+
+    def named_arms(self, taken: list[str]) -> dict[str, dict[str, Any]]:
+        arms = {}
+        for name, node in self.node("arms").entries("arms").items():
+            if name in taken:
+                raise node.error(f"the table already has a row called {name!r}; rename this arm")
+            if not name.isprintable() or len(name) > MAX_NAME:
+                raise node.error("an arm's name must be one short line of text")
+            self.places["arms", name] = node.place
+            arms[name] = self.settings(node, "arms", name)
+        return arms
+
+    def grid(self) -> dict[str, list[Any]]:
+        found = self.keys(self.node("grid"), "grid")
+        return {key: values.choices(key, node, self.folder) for key, node in found.items()}
+
+    def search(self) -> tuple[dict[str, dict[str, list[Any]]], Budget]:
+        node = self.node("search")
+        entries = {key.lower(): child for key, child in node.entries("search").items()}
+        if not entries:
+            return {}, Budget()
+        # `recipe` is the one setting without a dot, so its range would read as nested keys.
+        ranges = {"recipe": entries.pop("recipe")} if "recipe" in entries else {}
+        limits = {
+            key: child
+            for key, child in entries.items()
+            if "." not in key and not isinstance(child.value, dict)
+        }
+        budget = values.section(Budget, Node(limits, node.place), "search")
+        rest = {key: child for key, child in entries.items() if key not in limits}
+        ranges |= self.keys(Node(rest, node.place), "search")
+        if not ranges:
+            raise node.error(
+                "nothing to search: add a range, as in `train.lr: {log: [1e-4, 1e-2]}`"
+            )
+        if budget.trials is None and budget.minutes is None:
+            raise node.error("a search needs a budget: `trials: 30`, `minutes: 60` or both")
+        space = {key: values.search_range(key, each, self.folder) for key, each in ranges.items()}
+        return space, budget
+
+
+def short_names(keys: Mapping[str, Any]) -> list[str]:
+    """Each key without its section, unless two would then be the same."""
+    short = [key.rpartition(".")[2] for key in keys]
+    return short if len(set(short)) == len(short) else list(keys)
+
+
+def data_path(location: str | os.PathLike[str], folder: Path) -> str:
+    return "demo" if location == "demo" else str(folder / Path(location).expanduser())

@@ -1,0 +1,71 @@
+"""Running a spec: plan it, train what the store lacks, and bring MLflow up to date.
+
+Nothing here remembers an earlier attempt. To continue after any fault, run the same spec again.
+"""
+
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from casa_tune.driver import Driver
+from casa_tune.plan import prepare
+from casa_tune.progress import say
+from casa_tune.records import Plan
+from casa_tune.runtime import check_address, on_signals
+from casa_tune.search.course import conclude, explore
+from casa_tune.spec import Location
+from casa_tune.store import Store, open_store
+from casa_tune.tally import Tally, missing, tally
+from casa_tune.tracking import try_sync
+
+
+def run(
+    spec: Location,
+    *,
+    data: Location | Sequence[Location] = (),
+    settings: Mapping[str, Any] | None = None,
+    quick: bool = False,
+    store: Store | Location | None = None,
+    address: str | None = None,
+) -> Tally:
+    """Train what is missing of a spec, as `casa run` does. `casa_tune.report` has the table.
+
+    A failed or diverged run raises nothing: it is counted in the tally that is returned.
+    """
+    check_address(address)
+    opened = open_store(store)
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    return execute(opened, prepare(spec, opened, paths, settings, quick), address)
+
+
+def execute(
+    store: Store,
+    plan: Plan,
+    address: str | None = None,
+    on_ready: Callable[[], object] = lambda: None,
+) -> Tally:
+    """Carry out a plan whose data is in the store, on the Ray cluster at `address` or here.
+
+    `on_ready` is called once there is work and the cluster has passed its checks.
+    Ctrl-C and SIGTERM checkpoint the runs in training, then raise KeyboardInterrupt.
+    """
+    driver = Driver(store, plan, address, on_ready)
+    with on_signals(signal.default_int_handler):
+        try:
+            with driver:
+                if plan.searching:
+                    plan = driver.plan = driver.writer.plan = explore(driver)
+                    store.save_plan(plan)
+                driver.finish(missing(store, plan))
+        except (KeyboardInterrupt, OSError):
+            if driver.writer.reachable:
+                try_sync(store, plan, report=False)
+            say(f"{plan.name}: {tally(store, plan)}. Run the same command again to continue.")
+            raise
+        if plan.search:
+            plan = conclude(store, plan)
+        try_sync(store, plan)
+    counts = tally(store, plan)
+    say(f"{plan.name}: {counts}.")
+    return counts

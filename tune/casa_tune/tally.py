@@ -1,0 +1,67 @@
+"""How far a plan is, counted from the store. Ray's own account of a sweep cannot be trusted."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from casa_tune.records import Job, Plan, Result
+from casa_tune.store import Store, run_path
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A plan's runs by state. A pruned run is among those left; a failed baseline counts."""
+
+    finished: int
+    failed: int
+    diverged: int
+    left: int
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.failed or self.diverged or self.left else 0
+
+    def __str__(self) -> str:
+        counts = vars(self).items()
+        return ", ".join(f"{n:,} {state}" for state, n in counts if n or state == "finished")
+
+
+def tally(store: Store, plan: Plan) -> Tally:
+    keys = plan.keys
+    states = Counter(result.state for result in store.results(keys).values())
+    ended = states["finished"] + states["failed"] + states["diverged"]
+    others = [result.state for result in store.results(plan.baseline_keys).values()]
+    if plan.search:
+        others += [
+            each["state"] for each in plan.search.get("trials", ()) if each["key"] not in keys
+        ]
+    return Tally(
+        finished=states["finished"],
+        failed=states["failed"] + others.count("failed"),
+        diverged=states["diverged"],
+        left=len(keys) - ended,
+    )
+
+
+def is_done(store: Store, result: Result | None) -> bool:
+    """Whether training again would change nothing.
+
+    A diverged run would diverge again. A file of the wrong size was cut short, and its run is
+    redone; one that is gone was freed by `casa clean`.
+    """
+    if result is None or result.state not in ("finished", "diverged"):
+        return False
+    return all(
+        store.size(run_path(result.key, name)) in (None, listed["size"])
+        for name, listed in result.files.items()
+    )
+
+
+def unfinished(store: Store, jobs: list[Job]) -> list[Job]:
+    results = store.results(job.key for job in jobs)
+    done = store.map(lambda job: is_done(store, results.get(job.key)), jobs)
+    return [job for job, skip in zip(jobs, done, strict=True) if not skip]
+
+
+def missing(store: Store, plan: Plan) -> list[Job]:
+    """The jobs of a plan that are still to be done, the baselines first."""
+    return unfinished(store, plan.jobs())

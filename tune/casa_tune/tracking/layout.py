@@ -1,0 +1,77 @@
+"""What MLflow should show for a plan: a parent run for each arm, and a child for each key."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from casa_tune.records import Cell, Plan, Result, content_key
+from casa_tune.search.log import SearchLog
+from casa_tune.store import Store
+
+MAX_NAME, MAX_VALUE = 250, 5000
+STATUS = {"finished": "FINISHED", "failed": "FAILED", "diverged": "FAILED", "pruned": "KILLED"}
+Point = tuple[str, float, int, int]
+"""A metric's name, value, time in milliseconds, and step."""
+
+
+@dataclass(frozen=True)
+class Parent:
+    identity: str
+    """Follows from the settings, since MLflow's params can never change."""
+    name: str
+    cell: Cell
+
+
+@dataclass(frozen=True)
+class Child:
+    name: str
+    parent: Parent
+    settings: dict[str, Any]
+
+
+def layout(store: Store, plan: Plan) -> tuple[list[Parent], dict[str, Child]]:
+    """The parents, and the children by key. A key that arms share is under the first of them."""
+    quick = " (quick)" if plan.quick else ""
+    parents, children = [], dict[str, Child]()
+    for cell in plan.cells:
+        identity = content_key([cell.digest, cell.objective, cell.variant, cell.settings])
+        parents.append(parent := Parent(identity, (plan.label(cell) + quick)[:MAX_NAME], cell))
+        for seed, key in zip(plan.seeds, cell.keys, strict=True):
+            name = f"{plan.label(cell)[: MAX_NAME - 30]}, seed {seed}{quick}"
+            children.setdefault(key, Child(name, parent, cell.settings | {"seed": seed}))
+    if plan.search:
+        trials = Parent(plan.search["id"], f"search trials{quick}", plan.cells[0])
+        for trial in SearchLog(store, plan.search).trials:
+            children.setdefault(
+                trial.key, Child(trial.name + quick, trials, trial.job(plan).settings)
+            )
+    return parents, children
+
+
+def canonical(settings: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        key: (value if isinstance(value, str) else json.dumps(value))[:MAX_VALUE]
+        for key, value in settings.items()
+    }
+
+
+def points(history: list[dict[str, float]], result: Result | None) -> Iterator[Point]:
+    """Curves as `train/NAME` and `val_curve/NAME`, so that `val/NAME` is the checkpoint's score."""
+    for entry in history:
+        for name, value in entry.items():
+            if name not in ("step", "time") and value is not None and math.isfinite(value):
+                curve = name.replace("val/", "val_curve/") if "/" in name else f"train/{name}"
+                yield curve, value, int(entry["time"] * 1000), int(entry["step"])
+    if result:
+        for split, scores in (("val", result.val), ("test", result.test)):
+            for name, score in scores.items():
+                if score is not None:
+                    yield f"{split}/{name}", score, int(result.ended * 1000), result.steps
+
+
+def result_tags(result: Result) -> dict[str, str]:
+    tags = {"casa.state": result.state, "casa.code_version": result.code}
+    tags |= {"casa.error": result.error, "casa.pose_prior": result.info.get("pose_prior")}
+    return canonical({name: value for name, value in tags.items() if value})
