@@ -8,7 +8,7 @@ static, and no value is read back from the device. The defaults are those of the
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 _UNREACHABLE = 1e9  # not inf, whose gradient through a soft minimum is NaN
@@ -100,20 +100,14 @@ def tcn(anchors: Tensor, positives: Tensor, norm_weight: float = 0.002) -> Tenso
     return (norm_weight / 4 * norms - matches).mean()
 
 
-def order_classifier(width: int) -> nn.Module:
-    """Shuffle-and-Learn's head, trained with the model: a triplet to (in order, shuffled)."""
-    return nn.Sequential(
-        nn.Linear(3 * width, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, 2)
-    )
-
-
 def shuffle_and_learn(
     z: Tensor, classifier: Callable[[Tensor], Tensor], uniform: Tensor, shuffled_share: float = 0.75
 ) -> Tensor:
     """Temporal order verification (Misra et al., 2016). `uniform` is [B, triplets, T + 3].
 
     Of five frames a < b < c < d < e, (b, c, d) is in order, and (b, a, d) and (b, e, d) are not.
-    Half of the triplets run backwards, which changes neither.
+    Half of the triplets run backwards, which changes neither. The classifier takes three embeddings
+    side by side, and gives the logits of (in order, shuffled).
     """
     backwards, shuffled, early = uniform[..., -3:].unbind(-1)
     five = uniform[..., :-3].argsort(-1)[..., :5].sort(-1).values

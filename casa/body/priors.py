@@ -22,7 +22,7 @@ from casa.body.vposer import load_vposer
 
 __all__ = ["PosePrior", "fit_pose_prior", "load_vposer"]
 
-_FIT_VERSION = 1  # part of the cache key: raise it when the fit changes
+_FIT_VERSION = 2  # part of the cache key: raise it when the fit changes
 _MOST_LATENT = 32  # as VPoser, which also keeps about half of its inputs
 _HIDDEN = 64
 _STEPS = 500
@@ -90,27 +90,36 @@ def _fit(frames: Tensor) -> dict[str, Tensor]:
     spread = (frames - centre).square().mean().sqrt().clamp_min(1e-6)
     frames = (frames - centre) / spread
 
-    weights = _from_principal_components(frames, generator)
-    optimizer = torch.optim.Adam(
-        [value.requires_grad_() for value in weights.values()], _RATE, fused=True
-    )
-    for step in range(_STEPS):
-        optimizer.param_groups[0]["lr"] = _RATE * (1 - step / _STEPS)
-        batch = frames[torch.randint(len(frames), (_BATCH,), generator=generator)]
-        latent = _half(weights, "encode", batch)
-        latent = latent + _LATENT_NOISE * _deviation(latent) * torch.randn(
-            latent.shape, generator=generator
-        )
-        optimizer.zero_grad()
-        (_half(weights, "decode", latent) - batch).square().mean().backward()
-        optimizer.step()
-
-    weights = {name: value.detach() for name, value in weights.items()}
+    weights = _train(_from_principal_components(frames, generator), frames, generator)
     latent = _half(weights, "encode", frames)
     mean, deviation = latent.mean(0), _deviation(latent)
     _fold(weights, "encode", (1 / spread, -centre / spread), (1 / deviation, -mean / deviation))
     _fold(weights, "decode", (deviation, mean), (spread, centre))
     return weights
+
+
+def _train(
+    start: dict[str, Tensor], frames: Tensor, generator: torch.Generator
+) -> dict[str, Tensor]:
+    """Adam, written out: importing torch.optim takes longer than the whole fit."""
+
+    def unpack(flat: Tensor) -> dict[str, Tensor]:
+        parts = flat.split([value.numel() for value in start.values()])
+        return {name: part.view_as(start[name]) for name, part in zip(start, parts, strict=True)}
+
+    flat = torch.cat([value.flatten() for value in start.values()])
+    mean, square = torch.zeros_like(flat), torch.zeros_like(flat)
+    for step in range(1, _STEPS + 1):
+        weights = unpack(flat.requires_grad_())
+        batch = frames[torch.randint(len(frames), (_BATCH,), generator=generator)]
+        latent = _half(weights, "encode", batch)
+        noise = _LATENT_NOISE * _deviation(latent) * torch.randn(latent.shape, generator=generator)
+        error = (_half(weights, "decode", latent + noise) - batch).square().mean()
+        (gradient,) = torch.autograd.grad(error, flat)
+        mean.lerp_(gradient, 0.1 / (1 - 0.9**step))
+        square.lerp_(gradient.square(), 0.001 / (1 - 0.999**step))
+        flat = flat.detach() - _RATE * (1 - step / _STEPS) * mean / (square.sqrt() + 1e-8)
+    return {name: value.clone() for name, value in unpack(flat).items()}
 
 
 def _from_principal_components(frames: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
@@ -131,7 +140,7 @@ def _from_principal_components(frames: Tensor, generator: torch.Generator) -> di
 
 
 def _deviation(latent: Tensor) -> Tensor:
-    return (latent.var(0, correction=0) + 1e-8).sqrt()
+    return ((latent - latent.mean(0)).square().mean(0) + 1e-8).sqrt()
 
 
 def _fold(

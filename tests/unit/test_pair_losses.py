@@ -95,7 +95,7 @@ def test_tcn(z):
 
 
 def test_shuffle_and_learn(z):
-    draws, classifier = uniform(B, 8, T + 3), pair_losses.order_classifier(E).double()
+    draws, classifier = uniform(B, 8, T + 3), torch.nn.Linear(3 * E, 2).double()
     terms = []
     for recording, row in itertools.product(range(B), range(8)):
         *keys, backwards, shuffled, early = draws[recording, row].tolist()
