@@ -1,18 +1,48 @@
 """Recordings and datasets, and a reader for each file format."""
 
+import difflib
 from pathlib import Path
 
 from casa.data.dataset import Dataset, Recording
+from casa.errors import InputError
 
 __all__ = ["Dataset", "Recording", "load_dataset", "load_recording"]
 
 
-def load_dataset(path: str | Path, body_models: str | None = None) -> Dataset:
-    from casa.data.demo import demo_dataset
-    from casa.data.npz import read_npz
+def load_dataset(
+    path: str | Path, body_models: str | None = None, min_confidence: float | None = None
+) -> Dataset:
+    """Read a dataset file, one recording's file, a folder of them, or "demo".
 
-    return demo_dataset() if path == "demo" else read_npz(Path(path), Path(path).stem)
+    Detections under `min_confidence` are gaps; each format has its own default.
+    """
+    from casa.data.demo import demo_dataset
+    from casa.data.files import ReadOptions, read_file
+    from casa.data.folder import read_folder
+
+    if path == "demo":
+        return demo_dataset()
+    path = Path(path).expanduser()
+    read = read_folder if path.is_dir() else read_file
+    return read(path, ReadOptions(body_models, min_confidence))
 
 
 def load_recording(path: str | Path) -> Recording:
-    return load_dataset(path).recordings[0]
+    """Read a file, an OpenPose folder, or one recording of a dataset, written DATASET:NAME."""
+    return locate_recording(path)[1]
+
+
+def locate_recording(path: str | Path) -> tuple[Dataset, Recording]:
+    """As `load_recording`, with the dataset that the recording is in."""
+    source, colon, name = str(path).rpartition(":")
+    if not colon or Path(path).expanduser().exists():
+        source, name = str(path), ""
+    dataset = load_dataset(source)
+    by_name = {recording.name: recording for recording in dataset.recordings}
+    if not name and len(by_name) == 1:
+        return dataset, dataset.recordings[0]
+    if name in by_name:
+        return dataset, by_name[name]
+    example = (difflib.get_close_matches(name, by_name, 1) or list(by_name))[0]
+    fault = f"has no recording {name!r}" if name else f"holds {len(by_name)} recordings"
+    raise InputError(f"{source} {fault}: name one, as in {source}:{example}")

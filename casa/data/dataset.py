@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -124,6 +125,16 @@ class Dataset:
 def unnamed(count: int) -> tuple[str, ...]:
     """Stand-in names for joints that a file only numbers."""
     return tuple(f"joint_{number}" for number in range(count))
+
+
+def distinct(names: Sequence[str]) -> tuple[str, ...]:
+    """Number the repeats among joint names, and name the nameless."""
+    counts: Counter[str] = Counter()
+    result = []
+    for name, stand_in in zip(names, unnamed(len(names)), strict=True):
+        counts[name] += 1
+        result.append(f"{name} ({counts[name]})" if name and counts[name] > 1 else name or stand_in)
+    return tuple(result)
 
 
 def as_positions(values: np.ndarray) -> np.ndarray:

@@ -52,8 +52,11 @@ def to_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
 def write_npz(dataset: Dataset, target: str | PathLike[str] | IO[bytes]) -> None:
     arrays: dict[str, Any] = to_arrays(dataset)
     # Given a path, numpy would add a suffix.
-    opened = Path(target).open("wb") if isinstance(target, str | PathLike) else nullcontext(target)
-    with opened as file:
+    with (
+        Path(target).open("wb")
+        if isinstance(target, str | PathLike)
+        else nullcontext(target) as file
+    ):
         np.savez(file, format_version=FORMAT_VERSION, **arrays)
 
 

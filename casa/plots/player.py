@@ -46,8 +46,9 @@ def player_page(
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{title}</title>"
-        '<body style="font-family:system-ui,sans-serif;max-width:960px;margin:2em auto;padding:1em">'
-        f'<h1 style="font-size:1.3em">{title}</h1>{player_html(a, b, path, event_names)}</body></html>'
+        '<body style="font-family:system-ui,sans-serif;max-width:960px;margin:auto;padding:2em">'
+        f'<h1 style="font-size:1.3em">{title}</h1>'
+        f"{player_html(a, b, path, event_names)}</body></html>"
     )
 
 

@@ -1,0 +1,135 @@
+"""A folder as a dataset: every recording under it, on shared joints, with its events.csv."""
+
+import dataclasses
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from casa import limits
+from casa.data import amass, authors
+from casa.data.dataset import Dataset
+from casa.data.events import apply_events, find_events_table
+from casa.data.files import SUFFIXES, ReadOptions, dataset_of, read_file
+from casa.data.merge import merge
+from casa.data.pose_json import is_openpose, read_openpose, video_of
+from casa.data.problems import Problems, reading
+from casa.errors import InputError
+
+EVENTS_FILES = ("events.csv", "events.tsv")
+_STORE_FOLDERS = ("casa-store", "__MACOSX")
+
+
+def read_folder(folder: Path, options: ReadOptions) -> Dataset:
+    files = _files_under(folder)
+    sheets = [file for file in files if file.name.lower() in EVENTS_FILES]
+    if len(sheets) > 1 or (sheets and sheets[0].parent != folder):
+        found = ", ".join(map(str, sheets))
+        raise InputError(f"{found}: a dataset has one events.csv, at the top of {folder}")
+    files = [file for file in files if file not in sheets]
+    problems, notes, unreadable = Problems(), [], []
+    parts: list[Dataset] = []
+    if pickled := [file for file in files if _is(file, ".npy") and authors.is_authors(file)]:
+        with problems.at(folder):
+            parts.append(authors.read_authors(pickled, options.body_models))
+    sources = _sources(folder, [file for file in files if file not in pickled])
+    limits.check_count("recordings", len(sources), limits.MAX_RECORDINGS)
+    for name, source in sources.items():
+        unreadable.append(name)
+        with problems.at(source[0].parent if isinstance(source, list) else source):
+            if isinstance(source, list):
+                parts.append(dataset_of(read_openpose(name, source, options.min_confidence)))
+            elif part := _read_unless_other(source, options):
+                parts.append(_renamed(part, name))
+            else:
+                notes.append(f"{source.name} holds no motion and was passed over")
+            unreadable.pop()
+
+    recordings = [recording for part in parts for recording in part.recordings]
+    event_names = {part.event_names for part in parts} - {()}
+    for sheet in sheets:
+        with problems.at(sheet):
+            recordings, names = apply_events(sheet, recordings, unreadable)
+            event_names = {names} if names else event_names
+    problems.check()
+    with reading(folder):
+        if not recordings:
+            raise InputError(f"it holds no recordings: casa reads {', '.join(SUFFIXES)}")
+        if len(event_names) > 1:
+            raise InputError("its dataset files name different events")
+        dataset = merge(folder.resolve().name, recordings, {part.body for part in parts})
+    return dataclasses.replace(
+        dataset, event_names=next(iter(event_names), ()), notes=(*notes, *dataset.notes)
+    )
+
+
+def _is(file: Path, *suffixes: str) -> bool:
+    return file.suffix.lower() in suffixes
+
+
+def _files_under(folder: Path) -> list[Path]:
+    """In natural order, so that take2 comes before take10. Hidden files and stores are skipped."""
+
+    def hidden(name: str) -> bool:
+        return name.startswith((".", "~$")) or name in _STORE_FOLDERS
+
+    def order(file: Path) -> tuple[list[str], Path]:
+        words = re.split(r"(\d+)", unicodedata.normalize("NFC", str(file)).casefold())
+        return [word.zfill(20) if word.isdecimal() else word for word in words], file
+
+    files = [
+        file
+        for file in folder.rglob("*")
+        if _is(file, *SUFFIXES) and not any(map(hidden, file.relative_to(folder).parts))
+    ]
+    return sorted((file for file in files if not file.is_dir()), key=order)
+
+
+def _sources(folder: Path, files: list[Path]) -> dict[str, Path | list[Path]]:
+    """Each recording's name, and its file or its OpenPose frames."""
+    videos: dict[tuple[Path, str], list[Path]] = defaultdict(list)
+    for file in files:
+        if _is(file, ".json"):
+            videos[file.parent, video_of(file)].append(file)
+    videos = {video: frames for video, frames in videos.items() if any(map(is_openpose, frames))}
+    first_frames = {frames[0]: video for video, frames in videos.items()}
+    later_frames = {frame for frames in videos.values() for frame in frames[1:]}
+    per_folder = Counter(parent for parent, _ in videos)
+    stems = Counter(file.with_suffix("") for file in files)
+    sources: dict[str, Path | list[Path]] = {}
+    for file in files:
+        source: Path | list[Path] = file
+        place = file if stems[file.with_suffix("")] > 1 else file.with_suffix("")
+        if file in later_frames:
+            continue
+        if file in first_frames:
+            parent, prefix = first_frames[file]
+            source = videos[parent, prefix]
+            alone = per_folder[parent] == 1 and (parent != folder or not prefix)
+            place = parent if alone else parent / prefix
+        name = folder.resolve().name if place == folder else place.relative_to(folder).as_posix()
+        name = unicodedata.normalize("NFC", name)
+        if sources.setdefault(name, source) is not source:
+            raise InputError(f"{folder}: two recordings would be called {name}: rename one")
+    return sources
+
+
+def _read_unless_other(file: Path, options: ReadOptions) -> Dataset | None:
+    """None for what belongs beside recordings: a sheet of labels, or an AMASS subject's build."""
+    try:
+        return read_file(file, options)
+    except InputError:
+        if _is(file, ".npz") and amass.is_shape_only(file):
+            return None
+        if _is(file, ".csv", ".tsv") and file.stat().st_size and find_events_table(file):
+            return None
+        raise
+
+
+def _renamed(part: Dataset, name: str) -> Dataset:
+    several = len(part.recordings) > 1
+    recordings = tuple(
+        dataclasses.replace(r, name=f"{name}/{r.name}" if several else name)
+        for r in part.recordings
+    )
+    return dataclasses.replace(part, recordings=recordings)

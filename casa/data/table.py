@@ -1,0 +1,137 @@
+"""Delimited text as spreadsheets save it: any usual delimiter, title rows and decimal commas."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from casa import limits
+from casa.errors import InputError
+
+BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"}
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 30
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Table(NamedTuple):
+    header: Row
+    rows: Iterator[Row]
+    delimiter: str
+
+
+def read_text(path: Path) -> str:
+    limits.check_count("bytes of text", path.stat().st_size, limits.MAX_TEXT_BYTES)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError('not UTF-8 text: save it as UTF-8 ("CSV UTF-8" in Excel)') from None
+
+
+def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The first header that some delimiter reveals, and the rows under it that are not empty."""
+    found = []
+    for delimiter in _DELIMITERS:
+        rows = _rows(text, delimiter)
+        try:
+            top = islice(rows, _TITLE_ROWS)
+            header = next((row for row in top if is_header(row.cells)), None)
+        except InputError:  # a wrong delimiter can make nonsense of quotes
+            continue
+        if header:
+            found.append(Table(header, rows, delimiter))
+    return max(found, key=lambda table: len(table.header.cells), default=None)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = list(map(str.strip, cells))
+            if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+                yield Row(reader.line_num, cells)
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num}: {error}") from None
+
+
+def check_width(row: Row, header: Row) -> None:
+    if any(row.cells[len(header.cells) :]):
+        raise InputError(
+            f"line {row.line}: {len(row.cells)} cells under a header of {len(header.cells)}. "
+            "Decimal commas need semicolons between the cells"
+        )
+
+
+class Numbers:
+    """Reads one file's numbers, and holds it to one decimal mark."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._comma_is_decimal = delimiter == ";"
+        self._first: dict[str, tuple[int, str]] = {}
+
+    def read(self, line: int, cells: Sequence[str], columns: Sequence[str]) -> np.ndarray:
+        """The cells' values, NaN for a blank."""
+        for mark in ".,":
+            if mark not in self._first and mark in "".join(cells):
+                self._first[mark] = line, next(cell for cell in cells if mark in cell)
+        try:
+            return np.array(cells, float)
+        except ValueError:
+            return np.array([self._one(line, *pair) for pair in zip(cells, columns, strict=True)])
+
+    def finish(self) -> None:
+        """Refuse the file if its commas may have been thousands separators."""
+        if "," not in self._first:
+            return
+        line, cell = self._first[","]
+        if "." in self._first:
+            raise InputError(
+                f"line {line} has {cell} but line {self._first['.'][0]} has {self._first['.'][1]}: "
+                "use one decimal mark, and no thousands separators"
+            )
+        if not self._comma_is_decimal:
+            raise InputError(
+                f"line {line}: the comma in {cell} may mark decimals or thousands: "
+                "use decimal points, and no thousands separators"
+            )
+
+    def _one(self, line: int, cell: str, column: str) -> float:
+        if cell.lower() in BLANKS:
+            return np.nan
+        if "," in cell and not _GROUPED.fullmatch(cell):
+            self._comma_is_decimal = True
+        try:
+            return float(cell.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            raise InputError(
+                f"line {line}, {column}: {cell[:40]!r} is not a plain number"
+            ) from None
+
+
+def as_text(cell: str) -> str:
+    """Guard a cell that a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def to_csv(rows: Sequence[Sequence[object]]) -> str:
+    out = io.StringIO()
+    guarded = ([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    csv.writer(out, lineterminator="\n").writerows(guarded)
+    return out.getvalue()
