@@ -1,0 +1,81 @@
+"""Time every metric on fixed embeddings, and how the total grows with the data.
+
+python benchmarks/metrics.py [DATASET]     (default: generated data of golf_2d's size)
+"""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from itertools import permutations
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.stats import kendalltau
+
+from casa.config import resolve
+from casa.data import load_dataset
+from casa.data.dataset import Dataset, Recording
+from casa.data.demo import demo_dataset
+from casa.data.splits import split
+from casa.evaluation import evaluate
+from casa.metrics import METRICS, pairwise
+from casa.normalize import Normalizer
+
+WIDTH = 64
+
+
+class RandomFeatures:
+    """Embeddings that cost almost nothing, so that the time is the metrics' own."""
+
+    def __init__(self, dataset: Dataset):
+        self.config = resolve({"data.validation": 0})
+        self.normalizer = Normalizer.for_dataset(dataset, self.config.data)
+        inputs = len(dataset.joints) * dataset.dims
+        self.weights = np.float32(np.random.default_rng(0).normal(size=(inputs, WIDTH)) / 4)
+
+    def embed_all(self, recordings: Sequence[Recording], online: bool = False) -> list[np.ndarray]:
+        return [
+            3 * np.tanh(self.normalizer(r).reshape(len(r), -1) @ self.weights) for r in recordings
+        ]
+
+
+def plain_tau(embeddings: Sequence[np.ndarray]) -> float:
+    """The definition, with scipy, one ordered pair at a time."""
+    matches = (
+        cdist(a[::2], b[::2], "sqeuclidean").argmin(axis=1) for a, b in permutations(embeddings, 2)
+    )
+    taus = [kendalltau(np.arange(len(match)), match).statistic for match in matches]
+    return float(np.nan_to_num(taus).mean())
+
+
+def seconds(function: Callable[..., object], *arguments: object, repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function(*arguments)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def main() -> None:
+    dataset = load_dataset(sys.argv[1]) if sys.argv[1:] else demo_dataset(recordings=96, frames=220)
+    model = RandomFeatures(dataset)
+    print(f"{dataset.name}, embeddings of width {WIDTH}")
+    print(f"{'all metrics, first call':32}{seconds(evaluate, model, dataset, repeats=1):7.3f} s")
+    print(f"{'all metrics':32}{seconds(evaluate, model, dataset):7.3f} s")
+    for name in METRICS:
+        print(f"  {name:30}{seconds(evaluate, model, dataset, None, 'test', [name]):7.3f} s")
+
+    embeddings = model.embed_all(split(dataset, model.config.data).test)
+    ours, plain = seconds(pairwise.kendall_tau, embeddings), seconds(plain_tau, embeddings)
+    print(f"tau alone {ours:.3f} s; with scipy, pair by pair {plain:.3f} s: {plain / ours:.1f}x")
+
+    print("all metrics on generated data (recordings x frames)")
+    for recordings, frames in ((8, 20), (100, 80), (1000, 80), (100, 800)):
+        generated = demo_dataset(recordings=recordings, frames=frames)
+        taken = seconds(evaluate, RandomFeatures(generated), generated, repeats=1)
+        print(f"  {f'{recordings} x {frames}':30}{taken:7.3f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Choosing the run to promote, and the reasons to refuse it. Only validation scores count here."""
+
+import difflib
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from casa.aligner import load_model
+from casa.config import resolve
+from casa.data.dataset import Dataset, Recording
+from casa.data.splits import split
+from casa.errors import InputError
+from casa.evaluation import score
+from casa.metrics import METRICS
+from casa_tune.promotion.ledger import Version
+from casa_tune.records import Result
+from casa_tune.reporting.model import Report, Row, Section
+from casa_tune.reporting.tables import plain
+from casa_tune.selection import ranked_runs
+from casa_tune.store import MODEL, Store, run_path
+
+TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class Candidate:
+    row: Row
+    result: Result
+    score: float
+    """The validation objective."""
+    passed_over: int
+    """Better seeds whose checkpoints were cleaned away."""
+
+    def is_worse_than(self, other: float) -> bool:
+        loss = METRICS[self.result.objective].loss
+        return loss(self.score) > loss(other) + TIE
+
+    def beside(self, name: str, other: float) -> str:
+        return (
+            f"validation {self.result.objective} {self.score:.3f}, against {other:.3f} for {name}"
+        )
+
+
+def choose(report: Report, section: Section, arm: str | None, store: Store) -> Candidate | None:
+    """The best run of `arm`, or of the best arm. None if none of them has finished."""
+    row = section.best if arm is None else _named(section, arm)
+    runs = ranked_runs(row.cell, report.results) if row else []
+    if row is None or not runs:
+        return None
+    kept = (rank for rank, run in enumerate(runs) if store.size(run_path(run.key, MODEL)))
+    rank = next(kept, 0)
+    return Candidate(row, runs[rank], runs[rank].score or 0.0, rank)
+
+
+def unfinished(report: Report, section: Section) -> list[str]:
+    """A diverged run has ended for good, so it holds nothing up."""
+    if report.plan.searching:
+        return ["the search has not finished, so its finalists are not known yet"]
+    keys = {key for row in section.rows for key in row.cell.keys}
+    states = [report.results[key].state if key in report.results else "missing" for key in keys]
+    counts = {state: states.count(state) for state in ("missing", "failed", "pruned")}
+    if not any(counts.values()):
+        return []
+    left = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+    return [f"the sweep is unfinished: {left} of {len(keys)} runs; `casa run` finishes it"]
+
+
+def behind_baselines(report: Report, candidate: Candidate) -> list[str]:
+    refusals = []
+    for name, key in candidate.row.cell.baselines.items():
+        bar = report.results[key].score if key in report.results else None
+        if bar is None:
+            refusals.append(f"the {name} baseline has no validation score; `casa run` gives it one")
+        elif candidate.is_worse_than(bar):
+            refusals.append(f"it is worse than the {name} baseline: {candidate.beside(name, bar)}")
+    return refusals
+
+
+def against_holder(
+    candidate: Candidate, dataset: Dataset, holder: Version, name: str, store: Store
+) -> tuple[bool, str]:
+    """Whether the candidate may replace `holder`, and why.
+
+    The holder is scored afresh on the candidate's validation recordings. If it trained on them the
+    contest favours it: a win for the candidate still stands, but a loss shows nothing.
+    """
+    model, objective = load_model(holder.checkpoint(store)), candidate.result.objective
+    config = resolve(candidate.result.config)
+    train, validation, _ = split(dataset, config.data)
+    try:
+        bar = score(model, train, validation, config, [objective])[objective]
+        seen = _overlap(split(store.dataset(holder.digest), model.config.data).train, validation)
+    except InputError as error:
+        return False, f"it cannot be compared with {name}: {error}"
+    assert bar is not None  # the candidate has a score on these very recordings
+    figures = candidate.beside(name, bar)
+    overlap = f"{name} trained on {seen} of the {len(validation)} validation recordings"
+    if not candidate.is_worse_than(bar):
+        return True, f"it is no worse: {figures}" + (f", although {overlap}" if seen else "")
+    if seen and validation != train:  # else the candidate trained on them too
+        return False, f"{overlap}, so the two cannot be compared fairly"
+    return False, f"it is worse than {name}: {figures}"
+
+
+def _overlap(trained_on: Sequence[Recording], recordings: Sequence[Recording]) -> int:
+    """A recording is known by its content, or by its name and length if it was exported anew."""
+
+    def marks(recording: Recording) -> set[object]:
+        return {hashlib.sha256(recording.positions).digest(), (recording.name, len(recording))}
+
+    known = {mark for recording in trained_on for mark in marks(recording)}
+    return sum(bool(marks(recording) & known) for recording in recordings)
+
+
+def _named(section: Section, arm: str) -> Row:
+    for row in section.rows:
+        if row.arm == arm:
+            return row
+    names = difflib.get_close_matches(arm, [row.arm for row in section.rows], n=8, cutoff=0)
+    listed = "; ".join(map(plain, names))
+    raise InputError(f"there is no arm {arm!r}. The nearest names are: {listed}")

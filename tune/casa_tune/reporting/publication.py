@@ -1,0 +1,74 @@
+"""What MLflow shows of a report: figures on the parent runs, the page, pictures on the children."""
+
+from functools import cache, cached_property
+
+from casa.errors import InputError
+from casa_tune.reporting import embeddings
+from casa_tune.reporting.drawing import picture
+from casa_tune.reporting.exhibit import pairs_of, shown_recordings
+from casa_tune.reporting.model import Report, Row
+from casa_tune.reporting.page import as_html
+from casa_tune.selection import ranked_runs
+from casa_tune.store import Store
+
+MOST_PICTURED_RUNS = 60
+
+Place = tuple[str, str | None, str]  # dataset, action, arm
+
+
+class Publication:
+    """Each part is made when it is first asked for."""
+
+    def __init__(self, report: Report, store: Store):
+        self.report, self._store = report, store
+
+    @cached_property
+    def metrics(self) -> dict[Place, dict[str, float]]:
+        return {
+            (section.dataset, section.action, row.arm): _figures(row, section.objective)
+            for section in self.report.sections
+            for row in section.rows
+        }
+
+    @cached_property
+    def html(self) -> str:
+        return as_html(self.report, self._store)
+
+    @cached_property
+    def pictures(self) -> dict[str, dict[str, bytes]]:
+        """A match matrix by key: for each arm's best seed, then its second best, and so on."""
+        cells = self.report.plan.cells
+        runs = sorted(
+            (rank, index, result.key)
+            for index, cell in enumerate(cells)
+            for rank, result in enumerate(ranked_runs(cell, self.report.results))
+        )
+        dataset = cache(self._store.dataset)
+        made = {}
+        for _, index, key in runs[:MOST_PICTURED_RUNS]:
+            try:
+                recordings = shown_recordings(dataset(cells[index].digest), cells[index])
+                embedded = self._store.embeddings(key)
+            except InputError:  # cleaned away
+                continue
+            for pair in pairs_of(recordings)[:1]:
+                made[key] = {"matches.png": picture("png", embeddings.match, embedded, pair)}
+        return made
+
+
+def _figures(row: Row, objective: str) -> dict[str, float]:
+    """Every metric's mean and interval, and the objective's difference from the reference."""
+    named = {}
+    for split, figures in (("test", row.test), ("val", row.validation)):
+        named |= {f"{split}/{name}": interval for name, interval in figures.metrics.items()}
+        if figures.difference:
+            named[f"{split}/{objective}_difference"] = figures.difference[objective]
+    ends = {"": "mean", "_low": "low", "_high": "high"}
+    values = {
+        name + suffix: getattr(interval, end)
+        for name, interval in named.items()
+        for suffix, end in ends.items()
+    }
+    return {"seeds": row.seeds} | {
+        name: value for name, value in values.items() if value is not None
+    }
