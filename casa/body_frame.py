@@ -12,6 +12,7 @@ import numpy as np
 ORIGIN, Z_AXIS, Y_AXIS, UNITS = 0, 1, 2, slice(3, None)
 TINY = 1e-12
 _PALMS_PER_UNIT = 2
+_UPRIGHT_SHARE = 0.9
 
 # The first choice whose joints a skeleton has defines the point, as their mean.
 LANDMARKS = {
@@ -63,6 +64,22 @@ def hand_anchors(keys: Sequence[str]) -> np.ndarray | None:
     return np.stack(
         [(wrists[0] + wrists[1]) / 2, wrists[1] - wrists[0], palms[0] + palms[1], *palms]
     )
+
+
+def down_of(spine: np.ndarray) -> int:
+    """The sign of y along a 2D spine that is nearer to upright than to level; else 0."""
+    return int(np.sign(spine[1])) if abs(spine[1]) > abs(spine[0]) else 0
+
+
+def usual_down(clips: Sequence[np.ndarray], chest: Sequence[int], pelvis: Sequence[int]) -> int:
+    """The commoner sign of y from chest to pelvis, if nearly all of the 2D clips are upright."""
+    signs = []
+    for clip in clips:
+        spines = clip[:, list(pelvis)].mean(1) - clip[:, list(chest)].mean(1)
+        if len(seen := spines[np.isfinite(spines[:, 0])]):
+            signs.append(down_of(np.median(seen, axis=0)))
+    upright = signs and np.count_nonzero(signs) >= _UPRIGHT_SHARE * len(signs)
+    return (1 if sum(signs) > 0 else -1) if upright else 0
 
 
 # These take numpy arrays or torch tensors alike, and never read a value back from a device.

@@ -6,16 +6,17 @@ whose torso is never seen, is centred on its centroid and divided by its spread.
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from casa import body_frame, gaps
-from casa.body_frame import ORIGIN, TINY, UNITS, length, mean_of, to_body_frame
+from casa.body_frame import ORIGIN, TINY, UNITS, Z_AXIS, length, mean_of, to_body_frame
 from casa.config import DataConfig
 from casa.data.dataset import Dataset, Recording, as_positions, unnamed
+from casa.data.splits import of_action
 from casa.errors import InputError, SettingError
 from casa.joint_names import joint_keys
 from casa.skeleton import find_joints, match_joints, mirror, subtree
@@ -25,6 +26,7 @@ __all__ = ["CausalNormalizer", "Normalizer", "to_body_frame"]
 # The unit is never less than this share of the spread. In 2D a torso can point at the camera.
 _LEAST_UNIT = {2: 0.5, 3: 0.05}
 _CAUSAL_MEMORY = 2_000
+_EXAMPLES = 64
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Normalizer:
     right_shoulder: tuple[int, ...] = ()
     source_joints: tuple[str, ...] = ()
     """The dataset's whole skeleton: a bare array may have these joints instead."""
+    down: int = 0
+    """In 2D, the sign of y towards the floor, if the dataset's people stand upright; else 0.
+
+    Files differ in which way y points, so a recording the other way up is turned over.
+    """
 
     @classmethod
     def for_dataset(cls, dataset: Dataset, settings: DataConfig) -> Normalizer:
@@ -53,8 +60,22 @@ class Normalizer:
         if settings.chest or settings.pelvis or settings.right_shoulder:
             _check_landmarks(chest, pelvis, right, dataset.dims)
         parents = subtree(dataset.parents, kept) if dataset.parents else None
-        mode = settings.normalize
-        return cls(joints, keys, dataset.dims, mode, parents, chest, pelvis, right, dataset.joints)
+        normalizer = cls(
+            joints,
+            keys,
+            dataset.dims,
+            settings.normalize,
+            parents,
+            chest,
+            pelvis,
+            right,
+            dataset.joints,
+        )
+        if dataset.dims == 3 or normalizer.kind != "torso":
+            return normalizer
+        examples = of_action(dataset, settings.action)
+        clips = [normalizer.select(r) for r in examples[:: -(-len(examples) // _EXAMPLES)]]
+        return replace(normalizer, down=body_frame.usual_down(clips, chest, pelvis))
 
     def to_json(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
@@ -171,9 +192,11 @@ class Normalizer:
             unit = typical("unit", length(vectors[:, UNITS]).mean(-1))
             least = _LEAST_UNIT[self.dims] * typical("spread", spread)
             result = (positions - vectors[:, ORIGIN, None]) / max(unit, least)
+            directions = typical("axes", vectors / length(vectors)[..., None])
             if self.dims == 3:
-                directions = typical("axes", vectors / length(vectors)[..., None])
                 result = result @ body_frame.axes_of(directions[None])[0].T
+            elif body_frame.down_of(directions[Z_AXIS]) * self.down < 0:
+                result = result * (1, -1)
         return result.astype(np.float32)
 
 

@@ -52,12 +52,16 @@ def find_joints(names: Sequence[str], available: Sequence[str]) -> list[int]:
 
 
 def mirror(joints: Sequence[str]) -> tuple[int, ...] | None:
-    """The permutation that swaps left and right; None unless most sided joints have a twin."""
+    """The permutation that swaps left and right; None for a one-sided skeleton.
+
+    Most sided joints must have a twin, and at least a fifth of all joints.
+    """
     keys = joint_keys(tuple(joints))
     index = {key: number for number, key in enumerate(keys)}
     swap = tuple(index.get(opposite(key) or key, number) for number, key in enumerate(keys))
     paired = sum(twin != number for number, twin in enumerate(swap))
-    return swap if 2 * paired > sum(opposite(key) is not None for key in keys) else None
+    sided = sum(opposite(key) is not None for key in keys)
+    return swap if 2 * paired > sided and 5 * paired >= len(keys) else None
 
 
 def subtree(parents: Sequence[int], kept: Sequence[int]) -> tuple[int, ...]:

@@ -1,6 +1,8 @@
 """Recordings and datasets, and a reader for each file format."""
 
 import difflib
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from casa.data.dataset import Dataset, Recording
@@ -8,14 +10,27 @@ from casa.errors import InputError
 
 __all__ = ["Dataset", "Recording", "load_dataset", "load_recording"]
 
+_NOTES_TOLD = 5
+
 
 def load_dataset(
     path: str | Path, body_models: str | None = None, min_confidence: float | None = None
 ) -> Dataset:
     """Read a dataset file, one recording's file, a folder of them, or "demo".
 
-    Detections under `min_confidence` are gaps; each format has its own default.
+    Detections under `min_confidence` are gaps; each format has its own default. What the
+    readers had to decide, such as whom to follow, is logged.
     """
+    dataset = read_dataset(path, body_models, min_confidence)
+    if path != "demo":
+        _tell(dataset.all_notes)
+    return dataset
+
+
+def read_dataset(
+    path: str | Path, body_models: str | None = None, min_confidence: float | None = None
+) -> Dataset:
+    """As `load_dataset`, but silent."""
     from casa.data.demo import demo_dataset
     from casa.data.files import ReadOptions, read_file
     from casa.data.folder import read_folder
@@ -32,17 +47,26 @@ def load_recording(path: str | Path) -> Recording:
     return locate_recording(path)[1]
 
 
-def locate_recording(path: str | Path) -> tuple[Dataset, Recording]:
+def locate_recording(path: str | Path, body_models: str | None = None) -> tuple[Dataset, Recording]:
     """As `load_recording`, with the dataset that the recording is in."""
     source, colon, name = str(path).rpartition(":")
     if not colon or Path(path).expanduser().exists():
         source, name = str(path), ""
-    dataset = load_dataset(source)
+    dataset = read_dataset(source, body_models)
     by_name = {recording.name: recording for recording in dataset.recordings}
     if not name and len(by_name) == 1:
-        return dataset, dataset.recordings[0]
-    if name in by_name:
-        return dataset, by_name[name]
-    example = (difflib.get_close_matches(name, by_name, 1) or list(by_name))[0]
-    fault = f"has no recording {name!r}" if name else f"holds {len(by_name)} recordings"
-    raise InputError(f"{source} {fault}: name one, as in {source}:{example}")
+        (name,) = by_name
+    if name not in by_name:
+        example = (difflib.get_close_matches(name, by_name, 1) or list(by_name))[0]
+        fault = f"has no recording {name!r}" if name else f"holds {len(by_name)} recordings"
+        raise InputError(f"{source} {fault}: name one, as in {source}:{example}")
+    _tell([f"{name}: {note}" for note in by_name[name].notes])
+    return dataset, by_name[name]
+
+
+def _tell(notes: Sequence[str]) -> None:
+    log = logging.getLogger(__name__)
+    for note in notes[:_NOTES_TOLD]:
+        log.warning("Note: %s", note)
+    if len(notes) > _NOTES_TOLD:
+        log.warning("`casa data info` shows %d more notes", len(notes) - _NOTES_TOLD)

@@ -16,7 +16,8 @@ _MOTION = re.compile(
     r"^\s*?MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s+Time\s*:\s*(\S+)", re.IGNORECASE | re.MULTILINE
 )
 _TOKEN = re.compile(
-    r"(?P<joint>(?:ROOT|JOINT)[ \t]+(?P<name>[^\n{]+))|(?P<end>End\s+Site)|(?P<open>\{)|(?P<close>\})"
+    r"(?P<joint>(?:ROOT|JOINT)[ \t]+(?P<name>[^\n{]+))|(?P<end>End\s+Site)"
+    r"|(?P<open>\{)|(?P<close>\})"
     r"|OFFSET\s+(?P<offset>\S+\s+\S+\s+[^\s}]+)"
     r"|CHANNELS\s+(?P<count>\d+)(?P<channels>(?:\s+[XYZ](?:position|rotation|scale))*)"
     r"|(?P<other>\S+)",

@@ -103,6 +103,10 @@ class Dataset:
     def actions(self) -> tuple[str, ...]:
         return tuple(sorted({r.action for r in self.recordings if r.action}))
 
+    @property
+    def all_notes(self) -> list[str]:
+        return [*self.notes, *(f"{r.name}: {note}" for r in self.recordings for note in r.notes)]
+
     @cached_property
     def digest(self) -> str:
         """A hash of the content. The dataset's own name and its file format play no part."""

@@ -11,6 +11,7 @@ from casa.errors import InputError
 from casa.skeleton import match_joints, subtree
 
 _ENOUGH_JOINTS = 8
+_FEWEST_JOINTS = 4
 _LISTED = 12
 
 
@@ -33,7 +34,7 @@ def merge(name: str, recordings: Sequence[Recording], bodies: set[str | None]) -
         )
     foreign = [found for joints, found in matches.items() if _is_foreign(joints, found, usual)]
     kept = [at for at in range(len(usual)) if all(found[at] is not None for found in foreign)]
-    if len(kept) < min(enough, _ENOUGH_JOINTS // 2):
+    if len(kept) < min(enough, _FEWEST_JOINTS):
         raise InputError(f"its skeletons have only {len(kept)} joints in common")
     joints = tuple(usual[at] for at in kept)
     parents = subtree(model.parents, kept) if model.parents else None
@@ -43,6 +44,23 @@ def merge(name: str, recordings: Sequence[Recording], bodies: set[str | None]) -
     body = next(iter(bodies)) if len(bodies) == len(counts) == 1 else None
     merged = tuple(_on_joints(r, used[r.joints], joints, parents, body) for r in recordings)
     return Dataset(name, merged, joints, parents, body=body, notes=tuple(notes))
+
+
+def common_ground(a: Recording, b: Recording) -> Dataset:
+    """`a` on the joints that both recordings show: what a baseline can compare."""
+    _check_dims([a, b])
+    shown_a, shown_b = (np.isfinite(r.positions[:, :, 0]).any(0) for r in (a, b))
+    found = match_joints(a.joints, b.joints)
+    kept: list[int | None] = [
+        own for own, at in enumerate(found) if at is not None and shown_a[own] and shown_b[at]
+    ]
+    if len(kept) < min(_FEWEST_JOINTS, len(a.joints), len(b.joints)):
+        raise InputError(
+            f"{a.name} ({listed(a.joints)}) and {b.name} ({listed(b.joints)}) "
+            f"have only {len(kept)} joints in common"
+        )
+    joints = tuple(joint for own, joint in enumerate(a.joints) if own in kept)
+    return Dataset(a.name, (_on_joints(a, kept, joints, None, None),), joints)
 
 
 def listed(names: Iterable[str]) -> str:

@@ -1,0 +1,171 @@
+"""Using a model: `casa embed`, `casa align` and `casa label`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from casa.errors import InputError
+from casa_tune.cli.common import open_model, set_option, store_option
+from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside, replacing
+
+if TYPE_CHECKING:
+    from casa.aligner import Aligner
+    from casa.data import Dataset
+
+_TO_CHECK = 5
+
+
+@click.command()
+@click.argument("model")
+@click.argument("recording")
+@click.option("--out", required=True, type=FILE, help="A .npy file, frames x features.")
+@set_option
+@store_option
+def embed(
+    model: str, recording: str, out: Path, settings: dict[str, str], store: str | None
+) -> None:
+    """Embed each frame of RECORDING: a file, an OpenPose folder or DATASET:NAME.
+
+    MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
+    """
+    import numpy as np
+
+    from casa.data import locate_recording
+
+    check_output(out, [".npy"], [model, recording])
+    dataset, clip = locate_recording(recording, _body_models(settings))
+    embedding = _open(model, dataset, settings, store).embed(clip)
+    with replacing(out) as draft:
+        np.save(draft, embedding)
+    click.echo(f"Wrote {out}: {len(embedding)} frames x {embedding.shape[1]} features")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("a")
+@click.argument("b")
+@click.option("--out", required=True, type=FILE, help="A .csv file of frame_a, frame_b.")
+@click.option("--plot", type=FILE, help="A picture (.png, .svg, .pdf) or a player (.html).")
+@click.option("--method", type=click.Choice(["dtw", "nearest"]), default="dtw", show_default=True)
+@click.option(
+    "--partial/--whole",
+    default=None,
+    help="Whether one covers only part of the other.  [default: partial if that fits far better]",
+)
+@set_option
+@store_option
+def align(
+    model: str,
+    a: str,
+    b: str,
+    out: Path,
+    plot: Path | None,
+    method: str,
+    partial: bool | None,
+    settings: dict[str, str],
+    store: str | None,
+) -> None:
+    """Match the frames of recordings A and B, each a file, an OpenPose folder or DATASET:NAME.
+
+    MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
+    """
+    import numpy as np
+
+    from casa.align import align as match
+    from casa.aligner import BASELINES
+    from casa.data import locate_recording
+    from casa.data.merge import common_ground
+    from casa.overlap import is_partial
+
+    check_output(out, [".csv"], [model, a, b])
+    if plot:
+        check_output(plot, [*PICTURES, ".html"], [model, a, b])
+    (source, first), (other, second) = (locate_recording(r, _body_models(settings)) for r in (a, b))
+    names = source.event_names if source.event_names == other.event_names else ()
+    dataset = common_ground(first, second) if model in BASELINES else source
+    embeddings = _open(model, dataset, settings, store).embed_all([first, second])
+    if partial is None:
+        partial = method == "dtw" and is_partial(*embeddings)
+        if partial:
+            click.echo("One covers only part of the other; --whole matches their ends.", err=True)
+    path = match(embeddings[0], embeddings[1], method, partial)
+    with replacing(out) as draft:
+        np.savetxt(draft, path, "%d", ",", header="frame_a,frame_b", comments="")
+    if plot and plot.suffix.lower() == ".html":
+        from casa.plots.player import player_page
+
+        with replacing(plot) as draft:
+            draft.write_text(player_page(first, second, path, names), encoding="utf-8")
+    elif plot:
+        from casa.plots.pictures import alignment_picture
+
+        with replacing(plot) as draft:
+            alignment_picture((first, second), embeddings, path, names).savefig(draft)
+    low, high = path.min(0), path.max(0)
+    click.echo(
+        f"Wrote {out}: frames {low[0]}-{high[0]} of {first.name} "
+        f"match {low[1]}-{high[1]} of {second.name}"
+    )
+
+
+@click.command()
+@click.argument("model")
+@click.option("--data", required=True, metavar="PATH", help="A folder or a dataset file.")
+@click.option("--out", required=True, type=FILE, help="A .csv file laid out as events.csv is.")
+@set_option
+@store_option
+def label(model: str, data: str, out: Path, settings: dict[str, str], store: str | None) -> None:
+    """Carry events from the labelled recordings to the others, each with a confidence.
+
+    MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
+    """
+    from dataclasses import replace
+
+    from casa import labeling
+    from casa.data import load_dataset
+    from casa.data.events import find_events_table
+    from casa.data.splits import of_action
+
+    check_output(out, [".csv"], [model, data])
+    if out.name.lower() == "events.csv" or (out.exists() and not find_events_table(out)):
+        check_outside(out, data)
+    dataset = load_dataset(data, _body_models(settings))
+    aligner = _open(model, dataset, settings, store)
+    action = settings.get("data.action") or aligner.config.data.action
+    if "data.action" in settings or (action in dataset.actions and len(dataset.actions) > 1):
+        click.echo(f"Labelling the recordings of {action} only.", err=True)
+        dataset = replace(dataset, recordings=of_action(dataset, action))
+    labels = labeling.label(aligner, dataset)
+    with replacing(out) as draft:  # the byte-order mark tells Excel that this is UTF-8
+        text = labeling.labels_csv(labels, dataset.event_names)
+        draft.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig")
+    carried = sorted((one for one in labels if one.check), key=lambda one: one.confidence)
+    click.echo(f"Wrote {out}: events carried to {len(carried)} of {len(labels)} recordings")
+    if left := [one.recording.name for one in labels if (one.events < 0).any()]:
+        click.echo(f"{len(left)} lack events that none of their action has, such as {left[0]}")
+    for one in carried[:_TO_CHECK]:
+        click.echo(f"  check {one.recording.name}: confidence {one.confidence:.2f}, at {one.check}")
+
+
+def _body_models(settings: dict[str, str]) -> str | None:
+    from casa.config import resolve
+
+    return resolve(settings).body.models
+
+
+def _open(name: str, dataset: Dataset, settings: dict[str, str], store: str | None) -> Aligner:
+    """A baseline takes its skeleton from `dataset` and the settings; a model brings its own."""
+    from casa.aligner import BASELINES, baseline
+    from casa.config import resolve
+
+    if name in BASELINES:
+        return baseline(name, dataset, resolve(settings))
+    if fixed := set(settings) - {"body.models", "data.action"}:
+        raise InputError(f"{min(fixed)} was fixed when {name} was trained")
+    return open_model(name, store)
+
+
+COMMANDS: list[click.Command] = [embed, align, label]
