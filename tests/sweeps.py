@@ -104,11 +104,11 @@ def casa(*arguments, status=0, env=()):
         return command.finish(status)
 
 
-def wait_for(condition, seconds=400):
+def wait_for(condition, seconds=400, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return outcome
 
 

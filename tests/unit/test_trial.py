@@ -1,5 +1,7 @@
+import dataclasses
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -72,6 +74,33 @@ def test_an_interrupted_run_ends_as_an_undisturbed_one(tmp_path, undisturbed, tr
     ]
     assert ticks[0].step == (0 if truncated else stopped.step)
     assert_same(store, undisturbed, jobs)
+
+
+@pytest.mark.parametrize("writes", range(4))
+def test_dying_between_the_last_writes_of_a_run_leaves_no_half_result(
+    tmp_path, undisturbed, monkeypatch, writes
+):
+    store, jobs = prepared(tmp_path, "store", seeds=1)
+    allowed, replace = iter(range(writes)), Path.replace
+
+    def dying(draft, target):
+        if next(allowed, None) is None:
+            raise SystemExit
+        return replace(draft, target)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "replace", dying)
+        list(train_jobs(store, jobs))
+    assert store.result(jobs[0].key) is None
+    list(train_jobs(store, jobs))
+    assert_same(store, undisturbed, jobs)
+
+
+def test_a_worker_that_would_train_something_else_refuses(tmp_path):
+    store, [job] = prepared(tmp_path, "store", seeds=1)
+    [result] = train_jobs(store, [dataclasses.replace(job, key="planned-elsewhere")])
+    assert result.state == "failed"
+    assert "something else than was planned" in result.error
 
 
 def test_a_gpu_out_of_memory_retries_with_fewer_runs(tmp_path, undisturbed, monkeypatch):

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import math
-import time
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -30,12 +29,6 @@ def assess(job: Job, model: Aligner, dataset: Dataset) -> tuple[dict[str, Any], 
     if job.baseline:
         return fields, {}
     return fields, {MODEL: model.to_bytes(), EMBEDDINGS: _embeddings(model, splits.test)}
-
-
-def provenance(job: Job, started: float) -> dict[str, Any]:
-    now = time.time()
-    known = {"key": job.key, "objective": job.objective, "digest": job.digest}
-    return known | {"seconds": now - started, "ended": now, "code": code_version()}
 
 
 @cache

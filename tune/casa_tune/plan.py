@@ -122,7 +122,7 @@ def _target_cells(
                 settings |= _shrunk(settings, keep={*spec.pinned, *changes, *point})
             try:
                 config = settle(resolve(settings), dataset)
-                objective = choose_objective(config, dataset, spec.objective)
+                objective = _objective(config, dataset, spec.objective)
             except InputError as error:
                 raise _blame(spec, variant, arm, error) from None
             if variant == BASE:
@@ -144,6 +144,13 @@ def _target_cells(
             )
     _refuse_idle_switches(spec, cells, dataset)
     return list(cells.values())
+
+
+def _objective(config: Config, dataset: Dataset, asked: str | None) -> str:
+    try:
+        return choose_objective(config, dataset, asked)
+    except InputError as error:
+        raise SettingError("objective", str(error)) from None
 
 
 def _shrunk(settings: dict[str, Any], keep: set[str]) -> dict[str, Any]:

@@ -44,7 +44,8 @@ class Pace:
 
     def advance(self, key: str, share: float, now: float) -> None:
         self._since = now if self._since is None else self._since
-        self._gained += share - self._shares.get(key, share)
+        if now - self._since > 1:  # The first reports tell of steps from before the clock began.
+            self._gained += share - self._shares.get(key, share)
         self._shares[key] = share
 
     def end(self, key: str) -> None:

@@ -178,10 +178,10 @@ class Result(Record):
     """The `size` and `sha256` of each file of the run."""
 
     @classmethod
-    def without_model(cls, job: Job, state: State, **details: Any) -> Self:
-        """The driver's record of a run that its worker did not end: pruned, or lost."""
-        known = {"key": job.key, "objective": job.objective, "digest": job.digest}
-        return cls(state=state, config=job.settings, ended=time.time(), **known, **details)
+    def of(cls, job: Job, state: State, **details: Any) -> Self:
+        """The result of a job that has just ended."""
+        details = {"config": job.settings, "ended": time.time()} | details
+        return cls(key=job.key, objective=job.objective, digest=job.digest, state=state, **details)
 
     @property
     def score(self) -> float | None:

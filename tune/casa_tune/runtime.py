@@ -115,7 +115,7 @@ def _embedded() -> Iterator[None]:
 
 def _usable_cores() -> int:
     """Ray knows of a container's quota, but not of `taskset` or Slurm's pinning."""
-    from ray._common.utils import get_num_cpus
+    from ray._private.utils import get_num_cpus
 
     quota = int(get_num_cpus())
     return min(quota, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else quota

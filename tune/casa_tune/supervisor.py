@@ -89,7 +89,7 @@ class Supervisor(tune.Callback, tune.Stopper):
         last_line = str(trial.get_error() or "").strip().rpartition("\n")[2]
         error = f"its worker died {trial.num_failures} times: {last_line}"
         for job in unfinished(self.store, decode_jobs(trial.config)):
-            self.store.save_result(Result.without_model(job, "failed", error=error))
+            self.store.save_result(Result.of(job, "failed", error=error))
             self.emit(Ended(job.key, "failed", error=error))
 
     def interrupt(self, *_: object) -> None:

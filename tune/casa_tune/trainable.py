@@ -13,7 +13,6 @@ from casa_tune.preflight import storage_fault
 from casa_tune.records import Job, Result
 from casa_tune.store import Store
 
-REPORT_SECONDS = 0.5
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -56,7 +55,7 @@ class Trial(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         events: list[Tick | Ended] = []
-        deadline = time.monotonic() + REPORT_SECONDS
+        deadline = time.monotonic() + self.config["report_seconds"]
         try:
             for event in () if self.fatal else self.events:
                 if isinstance(event, Result):

@@ -14,6 +14,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import torch
 
@@ -24,7 +25,7 @@ from casa.errors import Diverged, InputError
 from casa.settle import identity
 from casa.training import Run, drive
 from casa_tune.events import Tick
-from casa_tune.outcome import assess, provenance
+from casa_tune.outcome import assess, code_version
 from casa_tune.records import Job, Result, content_key
 from casa_tune.store import HISTORY, RESUME, Store, result_path, run_path
 from casa_tune.tally import unfinished
@@ -137,7 +138,8 @@ class _Group:
 
     def _end(self, member: _Member, error: BaseException | None) -> Events:
         job, run, dataset = member.job, member.run, member.dataset
-        fields, files = {"config": flatten(run.config) if run else job.settings}, {}
+        fields: dict[str, Any] = {"config": flatten(run.config)} if run else {}
+        files: dict[str, bytes] = {}
         if error is None:
             try:
                 config = resolve(job.settings)
@@ -152,11 +154,13 @@ class _Group:
             raise error  # The device is of no more use to this process.
         if run:
             self.store.write_json(run_path(job.key, HISTORY), run.history)
-        result = Result(
-            state="diverged" if isinstance(error, Diverged) else "failed" if error else "finished",
+        result = Result.of(
+            job,
+            "diverged" if isinstance(error, Diverged) else "failed" if error else "finished",
             error=_describe(error) if error else None,
             steps=run.steps_done if run else 0,
-            **provenance(job, member.started),
+            seconds=time.time() - member.started,
+            code=code_version(),
             **fields,
         )
         result = self.store.save_result(result, files)

@@ -18,6 +18,7 @@ from casa_tune.supervisor import Supervisor
 from casa_tune.trainable import Trial, encode_jobs
 
 RETRIES = 3
+REPORTS_PER_SECOND = 50
 MOST_PENDING = 1000
 FORWARDED = ("CASA_CHECKPOINT_SECONDS",)
 TUNE_SETTINGS = {
@@ -67,6 +68,8 @@ def run_tune(
         "threads": grant.threads,
         "gpu": "GPU" in grant.demand,
         "together": grant.runs,
+        # A trial waits while Tune's one loop takes its report, so many trials must report rarely.
+        "report_seconds": min(max(grant.slots / REPORTS_PER_SECOND, 2), 20),
         "prunable": scheduler is not None,
         "environment": {name: os.environ[name] for name in FORWARDED if name in os.environ},
     }

@@ -48,14 +48,15 @@ class Searcher(OptunaSearch):
             mode="min" if METRICS[self.base.objective].lower_is_better else "max",
             sampler=optuna.samplers.TPESampler(seed=seed),
         )
-        self._ot_study.add_trials(self.space.frozen(t) for t in log.trials if t not in self.again)
+        self.study: Any = self._ot_study
+        self.study.add_trials(self.space.frozen(t) for t in log.trials if t not in self.again)
         self.random = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
 
     def scheduler(self) -> FIFOScheduler:
         """ASHA, with the rungs that the stored trials have filled."""
         if not self.log.budget["prune"]:
             return FIFOScheduler()
-        asha = ASHAScheduler(
+        asha: Any = ASHAScheduler(
             "percent",
             "score",
             self.mode,
@@ -76,7 +77,7 @@ class Searcher(OptunaSearch):
         if self.again:
             trial = self.again.pop(0)
             trial.state = "running"
-            self._ot_study.enqueue_trial(self.space.params(trial.settings))
+            self.study.enqueue_trial(self.space.params(trial.settings))
             super().suggest(trial_id)
             self.live[trial_id] = trial_id, trial
         elif self.log.room and (drawn := self._draw(trial_id)):
@@ -92,13 +93,13 @@ class Searcher(OptunaSearch):
     def _draw(self, trial_id: str) -> tuple[str, SearchTrial] | None:
         for attempt in range(GUIDED_DRAWS):
             name = f"{trial_id}-{attempt}"
-            if trial := self._new_trial(super().suggest(name)):
+            if trial := self._new_trial(super().suggest(name) or {}):
                 return name, trial
             super().on_trial_complete(name, error=True)
         for _ in range(RANDOM_DRAWS):
             params = self.random.ask(self.space.distributions).params
             if trial := self._new_trial(params):
-                self._ot_study.enqueue_trial(params)
+                self.study.enqueue_trial(params)
                 super().suggest(trial_id)
                 return trial_id, trial
         self.log.exhausted = True
@@ -150,9 +151,7 @@ class Searcher(OptunaSearch):
         trial.state, trial.score = "pruned", score
         trial.steps = int(store.history(trial.key)[-1]["step"])
         if store.result(trial.key) is None:
-            store.save_result(
-                Result.without_model(trial.job(self.plan), "pruned", steps=trial.steps)
-            )
+            store.save_result(Result.of(trial.job(self.plan), "pruned", steps=trial.steps))
         self.supervisor.emit(Ended(trial.key, "pruned"))
 
     def _count_time(self) -> None:

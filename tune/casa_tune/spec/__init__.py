@@ -50,7 +50,7 @@ def load_spec(
     base |= {key: values.setting(key, node, Path.cwd()) for key, node in pinned.items()}
     reader.places |= {("base", key): node.place for key, node in pinned.items()}
     left_out = reader.left_out()
-    arms = {BASE: {}} | left_out | reader.named_arms(taken=[BASE, *BASELINES, *left_out])
+    arms = {BASE: {}, **left_out, **reader.named_arms(taken=[BASE, *BASELINES, *left_out])}
     space, budget = reader.search()
     grid = reader.grid()
     if space and grid:
@@ -106,7 +106,7 @@ def _name(sections: dict[str, Node], path: Path) -> str:
 
 def _apply_options(sections: dict[str, Node], options: Mapping[str, Any]) -> dict[str, Node]:
     """Let --set change the spec's own keys, and return the rest: the settings."""
-    pinned = {}
+    pinned: dict[str, Node] = {}
     for given, value in options.items():
         key, node = given.lower(), Node(str(value), f"--set {given}={value}")
         head, _, rest = key.partition(".")

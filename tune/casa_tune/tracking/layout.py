@@ -72,6 +72,10 @@ def points(history: list[dict[str, float]], result: Result | None) -> Iterator[P
 
 
 def result_tags(result: Result) -> dict[str, str]:
-    tags = {"casa.state": result.state, "casa.code_version": result.code}
-    tags |= {"casa.error": result.error, "casa.pose_prior": result.info.get("pose_prior")}
+    tags = {
+        "casa.state": result.state,
+        "casa.code_version": result.code,
+        "casa.error": result.error,
+        "casa.pose_prior": result.info.get("pose_prior"),
+    }
     return canonical({name: value for name, value in tags.items() if value})
