@@ -29,7 +29,6 @@ HERE = Path(__file__).parent
 def packaged(checkpoint: bytes) -> Iterator[Path]:
     """A temporary folder that holds the model."""
     from mlflow.models import ModelSignature
-    from mlflow.pyfunc import save_model
     from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
 
     model = casa.load_model(checkpoint)
@@ -43,6 +42,8 @@ def packaged(checkpoint: bytes) -> Iterator[Path]:
     )
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mlflow")  # advice on type hints and examples
+        from mlflow.pyfunc import save_model
+
         folder, code = Path(scratch, "model"), Path(scratch, "casa")
         Path(scratch, MODEL).write_bytes(checkpoint)
         shutil.copytree(casa.__path__[0], code, ignore=shutil.ignore_patterns("__pycache__"))

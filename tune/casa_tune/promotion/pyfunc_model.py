@@ -1,5 +1,7 @@
 """The script inside a promoted model. MLflow runs it beside a copy of `casa`, with no pickle."""
 
+from typing import Any
+
 import numpy as np
 from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
@@ -19,8 +21,12 @@ class CasaModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         self.aligner = load_model(context.artifacts["checkpoint"])
 
-    # MLflow would read type hints here as a second schema.
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+    def predict(
+        self,
+        context: PythonModelContext,
+        model_input: np.ndarray,
+        params: dict[str, Any] | None = None,
+    ) -> np.ndarray:
         params = params or {}
         try:
             positions = as_positions(np.asarray(model_input))

@@ -91,7 +91,8 @@ def _register(
         name,
         logged.artifact_location,
         run_id=run,
-        model_id=logged.model_id,
+        # Without a run, MLflow would look the id up in its default database, not in ours.
+        model_id=logged.model_id if run or client.tracking_uri.startswith("http") else None,
         tags=tags,
         description=f"{fence}yaml\n{version.source[:3000]}\n{fence}",
     )

@@ -31,12 +31,15 @@ def forest(figure: Figure, rows: Sequence[Row], objective: str) -> None:
         seeds = np.full(len(row.by_seed), place + 0.22)
         axes.plot(row.by_seed, seeds, ".", color=colour, alpha=0.55, markeredgewidth=0)
         axes.plot(np.mean(row.by_seed), place, "o", color=colour, markersize=7)
-        text = f"{written(difference, objective, signed=True)}   {row.finding.verdict or ''}"
+        text = f"{written(difference, objective, signed=True)}, {row.finding.verdict or 'one seed'}"
         axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", c=colour)
     axes.set_yticks(range(len(rows)), [label(row.arm) for row in rows])
     axes.set_ylim(len(rows) - 0.4, -0.6)
     sides = ("better", "worse") if METRICS[objective].lower_is_better else ("worse", "better")
-    axes.set_xlabel(f"← {sides[0]}        change in test {objective}        {sides[1]} →")
+    axes.set_xlabel(f"change in test {objective}")
+    for x, side, text in ((0, "left", f"← {sides[0]}"), (1, "right", f"{sides[1]} →")):
+        below = {"xytext": (0, -22), "textcoords": "offset points", "va": "top", "ha": side}
+        axes.annotate(text, (x, 0), xycoords="axes fraction", color=MUTED, **below)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")

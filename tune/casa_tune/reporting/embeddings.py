@@ -16,7 +16,7 @@ from casa_tune.reporting.drawing import FAINT, label
 
 Embeddings = Mapping[str, np.ndarray]  # by the recording's name
 Pair = tuple[Recording, Recording]
-TSNE_FRAMES = 500
+TSNE_FRAMES = 400
 MOST_PIXELS = 300
 
 
@@ -46,17 +46,18 @@ def tsne(
         points = np.concatenate([embeddings[recording.name] for recording in recordings])[frames]
         # Jitter keeps t-SNE defined for a model that has collapsed to one point.
         points = points + np.random.default_rng(0).normal(0, 1e-6, points.shape)
-        layout = TSNE(perplexity=min(30, len(points) / 3), max_iter=400, angle=0.8, random_state=0)
+        layout = TSNE(perplexity=min(30, len(points) / 3), max_iter=330, angle=0.8, random_state=0)
         x, y = layout.fit_transform(points).T
         dots = axes.scatter(x, y, c=values, cmap=colours, norm=norm, s=14, linewidths=0)
         axes.set(title=label(name), xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color=FAINT)
     bar = figure.colorbar(dots, ax=panels, label=None if phased else "% of the recording")
     if phased:
-        named = count <= len(event_names) + 1 <= 16
-        names = ["start", *(f"from {label(event)}" for event in event_names)][:count]
+        names = [f"phase {phase}" for phase in range(count)]
+        if count <= len(event_names) + 1 > 1:
+            names = [f"before {event_names[0]}", *(f"from {event}" for event in event_names)]
         shown = range(0, count, -(-count // 16))
-        bar.set_ticks(shown, labels=names if named else [f"phase {phase}" for phase in shown])
+        bar.set_ticks(shown, labels=[label(names[phase]) for phase in shown])
         bar.minorticks_off()
 
 

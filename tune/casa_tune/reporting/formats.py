@@ -1,12 +1,11 @@
 """The report as JSON, CSV, Markdown and LaTeX. In each, a user's names stay text."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from casa.data.table import to_csv
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.notes import headline, notes
 from casa_tune.reporting.tables import Table, plain, tables
@@ -37,12 +36,8 @@ def as_csv(report: Report) -> str:
     """A line for each arm and baseline, with every figure of the JSON format."""
     rows = [dict(_flat(row, baseline=False)) for row in report.rows]
     rows += [dict(_flat(row, baseline=True)) for row in report.baselines]
-    text = io.StringIO()
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return to_csv([columns, *([*map(row.get, columns)] for row in rows)])
 
 
 def as_markdown(report: Report, metrics: Sequence[str] = ()) -> str:
@@ -90,20 +85,14 @@ def _latex(text: str) -> str:
 
 
 def _flat(row: dict[str, Any], baseline: bool) -> Iterator[tuple[str, Any]]:
-    yield from ((name, _inert(v)) for name, v in row.items() if not isinstance(v, dict))
+    yield from ((name, v) for name, v in row.items() if not isinstance(v, dict))
     yield "baseline", baseline
-    yield from ((name, _inert(value)) for name, value in row["settings"].items())
+    yield from (
+        (name, plain(v) if isinstance(v, list) else v) for name, v in row["settings"].items()
+    )
     for split, figures in (("test", row), ("val", row["validation"])):
         for part, suffix in (("metrics", ""), ("difference", "_difference")):
             for metric, interval in figures[part].items():
                 stem = f"{split}/{metric}{suffix}"
                 yield stem, interval["mean"]
                 yield from ((f"{stem}_{end}", interval[end]) for end in ("low", "high"))
-
-
-def _inert(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    if not isinstance(value, str | list):
-        return value
-    # Where the list separator is a semicolon, each one in a name starts a new cell.
-    return re.sub(r"""(^|;)(?=[\s"]*[=+\-@])""", r"\1'", plain(value))

@@ -62,6 +62,7 @@ def as_html(report: Report, store: Store) -> str:
         status=headline(report).removeprefix(f"{plain(report.plan.name)}: "),
         notes=notes(report),
         parts=parts,
+        searched=bool(search),
         metrics=METRICS,
         source=report.plan.source,
     )

@@ -8,10 +8,12 @@ from casa_tune.reporting.drawing import picture
 from casa_tune.reporting.exhibit import pairs_of, shown_recordings
 from casa_tune.reporting.model import Report, Row
 from casa_tune.reporting.page import as_html
+from casa_tune.reporting.tables import objective_table
 from casa_tune.selection import ranked_runs
 from casa_tune.store import Store
 
 MOST_PICTURED_RUNS = 60
+TAGGED = ("test", "difference", "verdict")
 
 Place = tuple[str, str | None, str]  # dataset, action, arm
 
@@ -29,6 +31,18 @@ class Publication:
             for section in self.report.sections
             for row in section.rows
         }
+
+    @cached_property
+    def tags(self) -> dict[Place, dict[str, str]]:
+        """Each arm's line of the table, which reads better in MLflow than three long numbers."""
+        found = {}
+        for section in self.report.sections:
+            table = objective_table(section)
+            for row, cells in zip(section.rows, table.body, strict=True):
+                line = dict(zip(table.header, cells, strict=True))
+                place = (section.dataset, section.action, row.arm)
+                found[place] = {name: line.get(name) or "-" for name in TAGGED}
+        return found
 
     @cached_property
     def html(self) -> str:

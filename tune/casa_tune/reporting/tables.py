@@ -33,6 +33,17 @@ class Table:
     best: int | None = None
     """The row of the body to stress."""
 
+    def margins(self) -> list[str]:
+        """Each column's longest ` ± 0.30`. Room for it keeps the means under each other."""
+        return [
+            max(
+                (cell[cell.rfind(" ± ") :] for cell in column if " ± " in cell), key=len, default=""
+            )
+            if side == "r"
+            else ""
+            for side, column in zip(self.align, zip(*self.body, strict=True), strict=True)
+        ]
+
 
 def plain(value: Any) -> str:
     """A name or a setting's value on one line, with nothing that could steer a terminal."""

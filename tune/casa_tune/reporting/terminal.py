@@ -45,8 +45,11 @@ def as_text(report: Report, metrics: Sequence[str] = ()) -> str:
 
 
 def _lines(table: Table, width: int) -> Iterator[list[Segment]]:
-    rows = [table.header, *table.body, *table.footer]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    margins = table.margins()
+    body, footer = (
+        [[*map(_padded, row, margins)] for row in part] for part in (table.body, table.footer)
+    )
+    widths = [max(map(cell_len, own)) for own in zip(table.header, *body, *footer, strict=True)]
 
     def line(row: list[str], columns: list[int], style: Style | None = None) -> list[Segment]:
         shown = [column for column in columns if row[column]]
@@ -55,8 +58,9 @@ def _lines(table: Table, width: int) -> Iterator[list[Segment]]:
             text, padding = row[column], " " * (widths[column] - cell_len(row[column]))
             if table.align[column] == "r":
                 text = padding + text
-            elif column != shown[-1]:
+            else:
                 text += padding
+            text = text.rstrip() if column == shown[-1] else text
             colour = COLOURS.get(row[column]) if table.header[column] == "verdict" else None
             segments.append(Segment(GAP + text, colour or style))
         return segments
@@ -65,10 +69,17 @@ def _lines(table: Table, width: int) -> Iterator[list[Segment]]:
         rule = line(["-" * size for size in widths], columns, DIM)
         yield from [[]] if index else []
         yield from (line(table.header, columns), rule)
-        for place, row in enumerate(table.body):
+        for place, row in enumerate(body):
             yield line(row, columns, BOLD if place == table.best else None)
-        yield from [rule] if table.footer else []
-        yield from (line(row, columns) for row in table.footer)
+        yield from [rule] if footer else []
+        yield from (line(row, columns) for row in footer)
+
+
+def _padded(cell: str, margin: str) -> str:
+    if not cell or not margin:
+        return cell
+    mean, sign, half = cell.partition(" ± ")
+    return mean + (sign + half).ljust(len(margin))
 
 
 def _fitting(widths: list[int], limit: int) -> list[list[int]]:
