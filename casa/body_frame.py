@@ -13,6 +13,7 @@ ORIGIN, Z_AXIS, Y_AXIS, UNITS = 0, 1, 2, slice(3, None)
 TINY = 1e-12
 _PALMS_PER_UNIT = 2
 _UPRIGHT_SHARE = 0.9
+_MEDIAN_STEPS = 6
 
 # The first choice whose joints a skeleton has defines the point, as their mean.
 LANDMARKS = {
@@ -64,6 +65,15 @@ def hand_anchors(keys: Sequence[str]) -> np.ndarray | None:
     return np.stack(
         [(wrists[0] + wrists[1]) / 2, wrists[1] - wrists[0], palms[0] + palms[1], *palms]
     )
+
+
+def median_direction(directions: np.ndarray) -> np.ndarray:
+    """The geometric median over the first axis. Unlike a median per coordinate, it turns with them."""
+    middle = directions.mean(0)
+    for _ in range(_MEDIAN_STEPS):  # Weiszfeld's iteration
+        weights = 1 / (length(directions - middle)[..., None] + 1e-3)
+        middle = (weights * directions).sum(0) / weights.sum(0)
+    return middle
 
 
 def down_of(spine: np.ndarray) -> int:

@@ -7,7 +7,7 @@ whose torso is never seen, is centred on its centroid and divided by its spread.
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from casa.data.dataset import Dataset, Recording, as_positions, unnamed
 from casa.data.splits import of_action
 from casa.errors import InputError, SettingError
 from casa.joint_names import joint_keys
-from casa.skeleton import find_joints, match_joints, mirror, subtree
+from casa.skeleton import body_joints, find_joints, match_joints, mirror, subtree
 
 __all__ = ["CausalNormalizer", "Normalizer", "to_body_frame"]
 
@@ -27,6 +27,7 @@ __all__ = ["CausalNormalizer", "Normalizer", "to_body_frame"]
 _LEAST_UNIT = {2: 0.5, 3: 0.05}
 _CAUSAL_MEMORY = 2_000
 _EXAMPLES = 64
+_median = partial(np.median, axis=0)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Normalizer:
 
     @classmethod
     def for_dataset(cls, dataset: Dataset, settings: DataConfig) -> Normalizer:
-        kept = _named("joints", settings.joints, dataset.joints) or range(len(dataset.joints))
+        kept = _named("joints", settings.joints, dataset.joints) or body_joints(
+            dataset.joints, dataset.parents
+        )
         joints = tuple(dataset.joints[index] for index in kept)
         keys = tuple(joint_keys(dataset.joints)[index] for index in kept)
         chest, pelvis, right = (
@@ -180,8 +183,8 @@ class Normalizer:
         spread = np.sqrt(np.square(positions[:, seen] - centroid).sum(-1).mean(-1))
         positions = gaps.place_unseen(positions, seen, self.mirror)
 
-        def typical(name: str, values: np.ndarray) -> np.ndarray:
-            return np.median(values if past is None else past.add(name, values), axis=0)
+        def typical(name: str, values: np.ndarray, middle: Any = _median) -> np.ndarray:
+            return middle(values if past is None else past.add(name, values))
 
         if anchors is None:
             result = (positions - centroid) / max(typical("spread", spread), TINY)
@@ -192,10 +195,11 @@ class Normalizer:
             unit = typical("unit", length(vectors[:, UNITS]).mean(-1))
             least = _LEAST_UNIT[self.dims] * typical("spread", spread)
             result = (positions - vectors[:, ORIGIN, None]) / max(unit, least)
-            directions = typical("axes", vectors / length(vectors)[..., None])
             if self.dims == 3:
-                result = result @ body_frame.axes_of(directions[None])[0].T
-            elif body_frame.down_of(directions[Z_AXIS]) * self.down < 0:
+                directions = vectors[:, :3] / length(vectors[:, :3])[..., None]
+                usual = typical("axes", directions, body_frame.median_direction)
+                result = result @ body_frame.axes_of(usual[None])[0].T
+            elif body_frame.down_of(typical("spine", vectors[:, Z_AXIS])) * self.down < 0:
                 result = result * (1, -1)
         return result.astype(np.float32)
 

@@ -64,6 +64,14 @@ def mirror(joints: Sequence[str]) -> tuple[int, ...] | None:
     return swap if 2 * paired > sided and 5 * paired >= len(keys) else None
 
 
+def body_joints(joints: Sequence[str], parents: Sequence[int] | None) -> list[int]:
+    """All joints but a rig's reference point above the pelvis, which stays behind on the floor."""
+    keys = joint_keys(tuple(joints))
+    above = parents[keys.index("pelvis")] if parents and "pelvis" in keys else -1
+    is_reference = parents and above >= 0 and parents[above] < 0 and parents.count(above) == 1
+    return [joint for joint in range(len(joints)) if not (is_reference and joint == above)]
+
+
 def subtree(parents: Sequence[int], kept: Sequence[int]) -> tuple[int, ...]:
     """The tree on the kept joints: each hangs from its nearest kept ancestor."""
     place = {joint: number for number, joint in enumerate(kept)} | {-1: -1}

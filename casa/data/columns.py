@@ -23,7 +23,7 @@ _NAMES = "|".join(_FIELDS)
 _APART = r"[\s_.:/-]+"
 _PATTERNS = [
     re.compile(rf"(?P<joint>)(?P<field>{_NAMES})", re.IGNORECASE),
-    re.compile(rf"(?P<joint>.+?){_APART}(?P<field>{_NAMES})", re.IGNORECASE | re.DOTALL),
+    re.compile(rf"(?P<joint>.+?){_APART}(?P<field>{_NAMES})", re.IGNORECASE),
     re.compile(rf"(?P<field>{_NAMES})(?:{_APART}|(?=\d))(?P<joint>.+)", re.IGNORECASE),
     re.compile(r"(?P<joint>.+?)(?P<field>[xyz]|visibility|confidence|score)", re.IGNORECASE),
 ]

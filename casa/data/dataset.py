@@ -172,7 +172,7 @@ def check_events(events: np.ndarray, frames: int, names: tuple[str, ...] = ()) -
         if frame >= frames:
             raise InputError(f"{event} is past the end: the last frame is {frames - 1}")
         if previous and frame < previous[0]:
-            raise InputError(f"events are out of order: {event} comes before {previous[1]}")
+            raise InputError(f"events are out of order: {event} is listed after {previous[1]}")
         previous = (frame, event)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -13,12 +12,13 @@ import numpy as np
 from casa.data.dataset import Recording, check_events
 from casa.data.files import SUFFIXES
 from casa.data.problems import Problems, reading
-from casa.data.table import BLANKS, Row, Table, check_width, find_table, from_text, read_text
+from casa.data.table import BLANKS, Row, Table, check_width, find_table, from_text, read_text, tidy
 from casa.errors import InputError
 
 FIELDS = ("recording", "subject", "action", "split", "fps")
-IGNORED = ("confidence", "source", "check", "note", "notes", "comment", "comments")
-_FRAME = re.compile(r"\+?(-?\d{1,15})(?:[.,](0+))?")
+IGNORED = ("confidence", "source", "check", "note", "comment", "remark")
+_NUMBER = re.compile(r"[+-]?\d{1,12}([.,]\d+)?(e[+-]?0?\d)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 def find_events_table(path: Path) -> Table | None:
@@ -63,7 +63,7 @@ def apply_events(
 
 
 def _key(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return tidy(text).casefold()
 
 
 def _columns(header: Row) -> tuple[dict[str, int], dict[str, int]]:
@@ -73,9 +73,12 @@ def _columns(header: Row) -> tuple[dict[str, int], dict[str, int]]:
             raise InputError(f"line {header.line}: the column {header.cells[index]} comes twice")
     fields = {key: index for index, key in enumerate(keys) if key in FIELDS}
     events = {
-        unicodedata.normalize("NFC", from_text(header.cells[index])): index
+        from_text(header.cells[index]): index
         for index, key in enumerate(keys)
-        if key and key not in FIELDS + IGNORED and not key.startswith("unnamed: ")
+        if key
+        and key not in FIELDS
+        and key.removesuffix("s") not in IGNORED
+        and not key.startswith("unnamed: ")
     }
     return fields, events
 
@@ -86,7 +89,7 @@ def _described(cells: dict[str, str], spellings: dict[tuple[str, str], str]) -> 
         if field == "recording" or cell.lower() in BLANKS:
             continue
         if field == "fps":
-            if not re.fullmatch(r"\d+([.,]\d*)?", cell):
+            if not _NUMBER.fullmatch(cell):
                 raise InputError(f"fps: {cell!r} is not a number")
             changes[field] = float(cell.replace(",", "."))
         elif field == "split":
@@ -99,13 +102,13 @@ def _described(cells: dict[str, str], spellings: dict[tuple[str, str], str]) -> 
 def _frame(event: str, cell: str) -> int:
     if cell.lower() in BLANKS:
         return -1
-    match = _FRAME.fullmatch(cell)
-    if not match or (match[2] == "000" and int(match[1]) > 0):  # 1.000 may be a thousand
+    frame = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else np.nan
+    if not frame.is_integer() or _THOUSANDS.fullmatch(cell):
         raise InputError(
-            f"{event}: {cell[:40]!r} is not a frame number, such as 0 or 1250. Every column but "
+            f"{event}: {cell[:40]!r} is not a plain frame number like 1250. Every column but "
             f"{', '.join(FIELDS)} and notes is an event"
         )
-    return int(match[1])
+    return int(frame)
 
 
 class _Names:

@@ -34,7 +34,7 @@ def read_file(path: Path, options: ReadOptions) -> Dataset:
             raise InputError("the file is empty")
         if suffix == ".npy" and authors.is_authors(path):
             return authors.read_authors([path], options.body_models)
-        if suffix == ".npz" and npz.array_names(path) and not amass.is_amass(path):
+        if suffix == ".npz" and not amass.is_amass(path):
             return npz.read_npz(path, path.stem)
         return dataset_of(_read_recording(path, suffix, options))
 
@@ -61,6 +61,7 @@ def _read_recording(path: Path, suffix: str, options: ReadOptions) -> Recording:
         case ".mat":
             return read_penn(path)
         case ".npz":
+            npz.array_names(path)  # for its size checks
             return amass.read_amass(path, options.body_models)
         case ".npy":
             # Mapped, so that the shape is checked before any memory is taken.

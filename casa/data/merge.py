@@ -8,7 +8,7 @@ import numpy as np
 
 from casa.data.dataset import Dataset, Recording
 from casa.errors import InputError
-from casa.skeleton import match_joints, subtree
+from casa.skeleton import body_joints, match_joints, subtree
 
 _ENOUGH_JOINTS = 8
 _FEWEST_JOINTS = 4
@@ -52,7 +52,9 @@ def common_ground(a: Recording, b: Recording) -> Dataset:
     shown_a, shown_b = (np.isfinite(r.positions[:, :, 0]).any(0) for r in (a, b))
     found = match_joints(a.joints, b.joints)
     kept: list[int | None] = [
-        own for own, at in enumerate(found) if at is not None and shown_a[own] and shown_b[at]
+        own
+        for own in body_joints(a.joints, a.parents)
+        if (at := found[own]) is not None and shown_a[own] and shown_b[at]
     ]
     if len(kept) < min(_FEWEST_JOINTS, len(a.joints), len(b.joints)):
         raise InputError(

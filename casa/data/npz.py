@@ -1,5 +1,6 @@
 """The .npz dataset format: plain arrays, with all recordings' frames end to end."""
 
+import math
 import zipfile
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -63,9 +64,20 @@ def write_npz(dataset: Dataset, target: str | PathLike[str] | IO[bytes]) -> None
 def array_names(source: Path | IO[bytes]) -> set[str]:
     """The arrays in an .npz, after checking the size they would unpack to."""
     with zipfile.ZipFile(source) as archive:
-        members = archive.infolist()
-    unpacked = sum(member.file_size for member in members)
-    limits.check_count("decompressed bytes", unpacked, limits.MAX_ARRAY_BYTES)
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        unpacked = sum(member.file_size for member in members)
+        limits.check_count("decompressed bytes", unpacked, limits.MAX_ARRAY_BYTES)
+        for member in members:  # numpy allocates whatever an array's header asks for
+            with archive.open(member) as file:
+                first_version = np.lib.format.read_magic(file) == (1, 0)
+                read = (
+                    np.lib.format.read_array_header_1_0
+                    if first_version
+                    else np.lib.format.read_array_header_2_0
+                )
+                shape, _, dtype = read(file)
+            if not dtype.hasobject and math.prod(shape) * dtype.itemsize > member.file_size:
+                raise InputError(f"{member.filename} is cut short: it should have shape {shape}")
     return {member.filename.removesuffix(".npy") for member in members}
 
 

@@ -22,7 +22,7 @@ from casa.data.units import METRES, frame_rate
 from casa.errors import InputError
 
 DEEPLABCUT_CONFIDENCE = 0.6  # its own default cutoff
-_INDIVIDUAL = "\n"  # joins DeepLabCut's individual and body part; no header cell holds it
+_INDIVIDUAL = "::"  # joins DeepLabCut's individual and body part
 _NUMBERED = re.compile(r"(?:landmark|lm|keypoint|kp|joint|point|pose)?[\s_]*(\d+)", re.IGNORECASE)
 
 
@@ -51,7 +51,7 @@ def read_csv(path: Path, least: float | None = None) -> Recording:
         _refuse_repeats(rows, np.stack([frames, rows.codes("person")[0]], 1))
         frames, points, joints = _individuals(frames, points, list(columns.joints))
     recording = to_recording(path.stem, frames, points, _names(joints))
-    return dataclasses.replace(recording, fps=rows.fps(len(recording)))
+    return dataclasses.replace(recording, fps=rows.fps(len(recording), long))
 
 
 class _Rows:
@@ -69,6 +69,11 @@ class _Rows:
             if row.cells == header.cells:  # repeated where files were joined
                 continue
             check_width(row, header)
+            if row.after_empty and "frame" not in roles and "" not in columns.joints:
+                raise InputError(
+                    f"the empty row before line {row.line} may be a frame with no detection, or "
+                    "nothing: add a frame column, write nan in the row, or delete it"
+                )
             cells = row.cells + [""] * needed if len(row.cells) == 1 else row.cells
             if len(cells) <= needed:
                 raise InputError(
@@ -115,10 +120,13 @@ class _Rows:
         codes = [known.setdefault(text.casefold(), (len(known), text))[0] for text in texts]
         return np.array(codes), [text for _, text in known.values()]
 
-    def fps(self, frames: int) -> float | None:
+    def fps(self, length: int, long: bool) -> float | None:
+        frames = self.frames(long)
         for role, seconds in (("time", 1), ("milliseconds", 1e-3)):
-            if (time := self.role(role)) is not None:
-                rate = frame_rate(frames - 1, np.ptp(time) * seconds)
+            time = self.role(role)
+            if time is not None and length > 1 and (timed := np.isfinite(time)).any():
+                steps = (length - 1) * np.ptp(frames[timed]) / np.ptp(frames)
+                rate = frame_rate(steps, np.ptp(time[timed]) * seconds)
                 return rate if rate and rate > 1 else None  # else the unit is not seconds
         return None
 
@@ -134,7 +142,9 @@ def _deeplabcut_header(table: Table) -> Row:
     parts = rows.get("bodyparts", [])
     owners = rows.get("individuals", [""] * len(parts))
     cells = [
-        f"{owner}{_INDIVIDUAL}{part}_{coord}" if part and owner != "single" else ""
+        f"{owner}{_INDIVIDUAL}{part}_{coord}".removeprefix(_INDIVIDUAL)
+        if part and owner != "single"
+        else ""
         for owner, part, coord in zip(owners, parts, row.cells[1:], strict=False)
     ]
     return Row(row.line, ["frame", *cells])

@@ -33,6 +33,7 @@ def summarize(dataset: Dataset, settings: DataConfig) -> dict[str, Any]:
         "split": {
             part: list(parts.values()).count(part) for part in ("train", "validation", "test")
         },
+        "unused_joints": [joint for joint in dataset.joints if joint not in normalizer.joints],
         "normalisation": normalizer.kind,
         "landmarks": {
             name: [normalizer.joints[joint] for joint in getattr(normalizer, name)]

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -23,6 +24,8 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    after_empty: bool = False
+    """Whether a row of nothing but delimiters came before this one."""
 
 
 class Table(NamedTuple):
@@ -54,14 +57,26 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
     return max(found, key=lambda table: len(table.header.cells), default=None)
 
 
+def tidy(text: str) -> str:
+    """Text as it looks: one Unicode form, plain spaces, and nothing invisible."""
+    words = unicodedata.normalize("NFKC", text).split()
+    return "".join(filter(str.isprintable, " ".join(words))).strip()
+
+
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
     lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    after_empty = False
     try:
         for cells in reader:
-            cells = list(map(str.strip, cells))
-            if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
-                yield Row(reader.line_num, cells)
+            joined = "".join(cells)
+            plain = joined.isascii() and joined.isprintable()
+            cells = list(map(str.strip if plain else tidy, cells))
+            if not any(cells):
+                after_empty |= len(cells) > 1
+            elif any(cells[1:]) or not cells[0].startswith("#"):
+                yield Row(reader.line_num, cells, after_empty)
+                after_empty = False
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from None
 

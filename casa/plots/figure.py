@@ -7,7 +7,7 @@ import numpy as np
 from casa import body_frame, gaps
 from casa.data.dataset import Recording
 from casa.joint_names import joint_keys
-from casa.skeleton import bone_tree
+from casa.skeleton import body_joints, bone_tree
 
 SIDE_COLOURS = {"left": "#0072b2", "right": "#d55e00", "": "#555b66"}
 _NAMED_BONES = [
@@ -30,10 +30,13 @@ class StickFigure:
 def stick_figure(recording: Recording) -> StickFigure:
     keys = joint_keys(recording.joints)
     points = gaps.interpolate(recording.positions.astype(np.float64))
+    points[:, np.setdiff1d(range(len(keys)), body_joints(recording.joints, recording.parents))] = (
+        np.nan
+    )
     seen = np.isfinite(points[0, :, 0])
     if seen.any():
         points = points - points[:, seen].mean(1, keepdims=True)
-        points /= max(np.quantile(np.linalg.norm(points[:, seen], axis=-1), 0.995), 1e-12)
+        points /= max(np.quantile(np.linalg.norm(points[:, seen], axis=-1), 0.98), 1e-12)
         points = points @ _view(np.nan_to_num(points), keys, seen).T
     bones = [bone for bone in _bones(recording, keys) if seen[list(bone)].all()]
     colours = [SIDE_COLOURS.get(key.split(" ")[0], SIDE_COLOURS[""]) for key in keys]

@@ -115,6 +115,7 @@ def _print_overview(summary: dict[str, Any]) -> None:
         "frames": f"{summary['frames']:,} ({min(lengths)} to {max(lengths)} a recording)",
         "fps": ", ".join(f"{rate:g}" if rate else "not stated" for rate in rates),
         "joints": f"{len(summary['joints'])} in {summary['dims']}D: {', '.join(summary['joints'])}",
+        "not used": ", ".join(summary["unused_joints"]) or "none",
         "normalised by": summary["normalisation"] + (f" ({points})" if points else ""),
         "flip": "left and right are paired" if summary["flip"] else "none: no left and right pairs",
         "missing": f"{summary['missing']:.1%} of points" + (f" (most: {most})" if most else ""),

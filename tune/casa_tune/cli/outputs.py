@@ -12,22 +12,28 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 PICTURES = (".png", ".svg", ".pdf")
 
 
-def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[str | Path]) -> None:
+def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[str]) -> None:
+    """`inputs` are files, folders or DATASET:NAME."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    sources = [
-        Path(name) for given in map(str, inputs) for name in (given, given.rpartition(":")[0])
-    ]
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+    if path.exists() and any(path.samefile(source) for source in _existing(inputs)):
         raise InputError(f"writing {path} would overwrite an input: choose another name")
 
 
-def check_outside(path: Path, folder: str | Path) -> None:
+def check_outside(path: Path, *inputs: str) -> None:
     """A dataset's folder takes any file in it for a recording, or for its labels."""
-    if path.resolve().is_relative_to(Path(folder).resolve()):
-        raise InputError(f"{path} would become part of the data in {folder}: write it elsewhere")
+    for folder in _existing(inputs):
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                f"writing {path} would change the data in {folder}: choose another place"
+            )
+
+
+def _existing(inputs: Sequence[str]) -> list[Path]:
+    names = [name for given in inputs for name in (given, given.rpartition(":")[0]) if name]
+    return [path for name in names if (path := Path(name).expanduser()).exists()]
 
 
 @contextmanager

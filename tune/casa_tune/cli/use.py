@@ -36,6 +36,7 @@ def embed(
     from casa.data import locate_recording
 
     check_output(out, [".npy"], [model, recording])
+    check_outside(out, recording)
     dataset, clip = locate_recording(recording, _body_models(settings))
     embedding = _open(model, dataset, settings, store).embed(clip)
     with replacing(out) as draft:
@@ -81,6 +82,7 @@ def align(
     from casa.overlap import is_partial
 
     check_output(out, [".csv"], [model, a, b])
+    check_outside(out, a, b)
     if plot:
         check_output(plot, [*PICTURES, ".html"], [model, a, b])
     (source, first), (other, second) = (locate_recording(r, _body_models(settings)) for r in (a, b))
@@ -127,11 +129,13 @@ def label(model: str, data: str, out: Path, settings: dict[str, str], store: str
     from casa import labeling
     from casa.data import load_dataset
     from casa.data.events import find_events_table
+    from casa.data.problems import reading
     from casa.data.splits import of_action
 
     check_output(out, [".csv"], [model, data])
-    if out.name.lower() == "events.csv" or (out.exists() and not find_events_table(out)):
-        check_outside(out, data)
+    with reading(out):  # in the folder, only an earlier sheet of labels may be replaced
+        if out.name.lower() == "events.csv" or (out.exists() and not find_events_table(out)):
+            check_outside(out, data)
     dataset = load_dataset(data, _body_models(settings))
     aligner = _open(model, dataset, settings, store)
     action = settings.get("data.action") or aligner.config.data.action
