@@ -18,7 +18,7 @@ from casa_tune.events import Ended
 from casa_tune.plan import prepare
 from casa_tune.records import Result
 from casa_tune.store import HISTORY, MODEL, open_store, run_path
-from casa_tune.tracking import sync
+from casa_tune.tracking import mirror, sync
 from casa_tune.tracking.client import database
 from casa_tune.tracking.mirror import Mirror
 from casa_tune.tracking.writer import Writer
@@ -43,8 +43,9 @@ def record(store, key, steps=4, state="finished"):
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    nothing = SimpleNamespace(metrics={}, html="", pictures={})
+    nothing = SimpleNamespace(metrics={}, tags={}, html="", pictures={})
     monkeypatch.setattr(casa_tune.reporting, "publish", lambda *_: nothing)
+    monkeypatch.setattr(mirror, "PAGE", 2)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     store = open_store(tmp_path / "a store é%20?")
     prepare(small_spec(tmp_path), store)
@@ -142,7 +143,7 @@ def test_ui_serves_the_runs_on_loopback_and_ends_cleanly(store):
     with Casa("ui", "--store", store.uri, "--port", port) as ui:
         line = ui.process.stdout.readline().strip()
         assert line.startswith(f"small: http://127.0.0.1:{port}/#/experiments/")
-        assert line.endswith("/runs?workflowType=machine_learning")
+        assert line.endswith("workflowType=machine_learning")
         api = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id={line.split('/')[-2]}"
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(api) as answer:
             assert b'"small"' in answer.read()

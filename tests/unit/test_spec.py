@@ -53,6 +53,7 @@ def test_values_take_the_type_of_their_setting_and_names_stay_text(read):
         "# A title\n---\n\n" + EXAMPLE.replace("\n", "  \n\n"),
         EXAMPLE.replace("grid:", "Grid:").replace("train.lr", "Train.LR"),
         EXAMPLE.replace("leave_one_out", "leave-one-out"),
+        EXAMPLE.replace(" ", "\N{NO-BREAK SPACE}"),
     ],
 )
 def test_a_spec_as_people_save_it_reads_the_same(read, saved):
@@ -64,6 +65,9 @@ def test_paths_are_relative_to_the_file_but_options_to_the_working_directory(
     read, tmp_path, monkeypatch
 ):
     (tmp_path / "elsewhere").mkdir()
+    with pytest.raises(InputError, match=r"line 1: there is no .*a\.npz"):
+        read("data: a.npz")
+    (tmp_path / "a.npz").touch()
     monkeypatch.chdir(tmp_path / "elsewhere")
     spec = read("data: [a.npz, demo]\nbase: {body.models: models}")
     assert spec.data == [str(tmp_path / "a.npz"), "demo"]

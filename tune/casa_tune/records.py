@@ -180,7 +180,7 @@ class Result(Record):
     @classmethod
     def of(cls, job: Job, state: State, **details: Any) -> Self:
         """The result of a job that has just ended."""
-        details = {"config": job.settings, "ended": time.time()} | details
+        details = {"config": job.settings, "ended": time.time(), **details}
         return cls(key=job.key, objective=job.objective, digest=job.digest, state=state, **details)
 
     @property

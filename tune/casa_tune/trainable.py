@@ -31,7 +31,7 @@ class Trial(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         if not config["gpu"]:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        os.environ.update(config["environment"])
+        os.environ.update(config["environment"], OMP_NUM_THREADS=str(config["threads"]))
         # Only here: the driver imports this module too, and has no need of torch.
         import torch
         from threadpoolctl import threadpool_limits

@@ -1,7 +1,6 @@
 """The `casa` command. Each module lists its `COMMANDS` and imports its libraries inside them."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import click
@@ -43,6 +42,5 @@ def main() -> None:
 
 
 for _module in MODULES:
-    if find_spec(f"{__name__}.{_module}"):
-        for _command in import_module(f"{__name__}.{_module}").COMMANDS:
-            main.add_command(_command)
+    for _command in import_module(f"{__name__}.{_module}").COMMANDS:
+        main.add_command(_command)

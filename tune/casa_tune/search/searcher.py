@@ -2,7 +2,7 @@
 
 import time
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import optuna
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
@@ -48,7 +48,7 @@ class Searcher(OptunaSearch):
             mode="min" if METRICS[self.base.objective].lower_is_better else "max",
             sampler=optuna.samplers.TPESampler(seed=seed),
         )
-        self.study: Any = self._ot_study
+        self.study = cast(optuna.Study, self._ot_study)
         self.study.add_trials(self.space.frozen(t) for t in log.trials if t not in self.again)
         self.random = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
 

@@ -13,7 +13,7 @@ from casa_tune.records import BASELINES
 from casa_tune.spec import values
 from casa_tune.spec.nodes import Node, read_yaml
 from casa_tune.spec.schema import BASE, MAX_NAME, Budget, Resources, Spec
-from casa_tune.spec.sections import Sections, data_path
+from casa_tune.spec.sections import Sections, data_path, is_one_line
 
 __all__ = ["Spec", "load_spec", "shipped_specs", "spec_name"]
 
@@ -99,7 +99,7 @@ def _sections(path: Path) -> tuple[dict[str, Node], str]:
 def _name(sections: dict[str, Node], path: Path) -> str:
     node = sections.get("name", Node(path.stem, str(path)))
     name = node.text("name")
-    if not name.isprintable() or len(quote(name, safe="")) > MAX_NAME:
+    if not is_one_line(name) or len(quote(name, safe="")) > MAX_NAME:
         raise node.error("the name must be one short line of text")
     return name
 

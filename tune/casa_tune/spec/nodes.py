@@ -73,7 +73,7 @@ def read_yaml(path: Path) -> tuple[Node, str]:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a spec")
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode("utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")  # As pasted.
         _check_depth(text, path)
         root = YAML(typ="safe", pure=True).compose(text)
     except (UnicodeDecodeError, ReaderError):

@@ -1,6 +1,7 @@
 """The sections of a spec that hold data and settings."""
 
 import os
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,11 @@ class Sections:
         listed = self.node("data").items("data")
         if not listed:
             raise self.node("data").error("no data: add `data: PATH` or `data: demo`, or --data")
-        return [data_path(each.text("data"), self.folder) for each in listed]
+        paths = [data_path(each.text("data"), self.folder) for each in listed]
+        for node, path in zip(listed, paths, strict=True):
+            if path != "demo" and not os.path.exists(path):  # noqa: PTH110
+                raise node.error(f"there is no {path}; a path here starts from the spec's folder")
+        return paths
 
     def left_out(self) -> dict[str, dict[str, Any]]:
         listed: dict[str, Node] = {}
@@ -51,7 +56,7 @@ class Sections:
         for name, node in self.node("arms").entries("arms").items():
             if name in taken:
                 raise node.error(f"the table already has a row called {name!r}; rename this arm")
-            if not name.isprintable() or len(name) > MAX_NAME:
+            if not is_one_line(name) or len(name) > MAX_NAME:
                 raise node.error("an arm's name must be one short line of text")
             self.places["arms", name] = node.place
             arms[name] = self.settings(node, "arms", name)
@@ -92,5 +97,11 @@ def short_names(keys: Mapping[str, Any]) -> list[str]:
     return short if len(set(short)) == len(short) else list(keys)
 
 
+def is_one_line(name: str) -> bool:
+    return not any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
+
+
 def data_path(location: str | os.PathLike[str], folder: Path) -> str:
-    return "demo" if location == "demo" else str(folder / Path(location).expanduser())
+    path = folder / Path(location).expanduser()
+    is_demo = location == "demo" or (str(location).lower() == "demo" and not path.exists())
+    return "demo" if is_demo else str(path)

@@ -10,21 +10,22 @@ from casa_tune.claims import held_keys
 from casa_tune.progress import say
 from casa_tune.records import Plan, content_key
 from casa_tune.store import Store
-from casa_tune.tracking.client import database, describe_failure, locked, team_uri
-from casa_tune.tracking.layout import Parent, layout
+from casa_tune.tracking.client import VIEW, database, describe_failure, locked, team_uri
+from casa_tune.tracking.layout import Parent, layout, saved_view
 from casa_tune.tracking.writer import take_turn
 
 if TYPE_CHECKING:
     from casa_tune.tracking.mirror import Mirror
 
-SYNCED_TAG, COUNT_TAG = "casa.synced", "casa.synced_runs"
+SYNCED_TAG, STAMP_TAG = "casa.synced", "casa.stamp"
 REPORT_COPIES = 12
 """The report goes on this many parents at most, since each keeps its own copy."""
 LOCAL_STATE = """
     SELECT key, value FROM experiment_tags JOIN experiments USING (experiment_id)
     WHERE name = :name AND lifecycle_stage = 'active'
-    UNION SELECT 'runs', CAST(COUNT(*) AS TEXT) FROM runs JOIN experiments e USING (experiment_id)
-    WHERE e.name = :name AND runs.lifecycle_stage = 'active' AND status != 'RUNNING'
+    UNION SELECT 'runs', COUNT(*) || ' ' || TOTAL(status = 'RUNNING')
+    FROM runs JOIN experiments e USING (experiment_id)
+    WHERE e.name = :name AND runs.lifecycle_stage = 'active'
 """
 
 
@@ -39,13 +40,15 @@ def sync(store: Store, plan: Plan | str, report: bool = True) -> None:
         ends = [(key, result.ended) for key, result in results.items()]
         state = content_key([store.uri, [each.name for each in parents], names, ends])
         local = _local_state(store, plan.name)
-        if local.get(SYNCED_TAG) == state and local.get(COUNT_TAG) == local["runs"]:
+        if local.get(SYNCED_TAG) == state and local.get(STAMP_TAG) == _stamp(store, local):
             return  # Spares the seconds that it takes to import MLflow.
 
         from casa_tune.tracking.mirror import Mirror
 
         take_turn(store, "sync")
         mirror = Mirror(store, plan.name)
+        view = f"mlflow.sharedViewState.{VIEW}"
+        mirror.client.set_experiment_tag(mirror.experiment, view, saved_view(plan))
         runs_before = {run.id for run in (*mirror.parents.values(), *mirror.children.values())}
         searching = plan.search is not None and plan.search["id"] in training
         training |= set(children) if searching else set()
@@ -61,8 +64,8 @@ def sync(store: Store, plan: Plan | str, report: bool = True) -> None:
         if results and not (reported and runs_after <= runs_before):
             _publish(store, plan, mirror, parents)
         _restore_promotions(store, mirror)
-        count = _local_state(store, plan.name).get("runs", "")
-        mirror.client.set_experiment_tag(mirror.experiment, COUNT_TAG, count)
+        stamp = _stamp(store, _local_state(store, plan.name))
+        mirror.client.set_experiment_tag(mirror.experiment, STAMP_TAG, stamp)
         mirror.client.set_experiment_tag(mirror.experiment, SYNCED_TAG, state)
 
 
@@ -77,12 +80,17 @@ def try_sync(store: Store, plan: Plan | str, report: bool = True) -> bool:
 
 
 def _local_state(store: Store, name: str) -> dict[str, str]:
-    """The experiment's tags and its number of ended `runs`, straight from the store's database."""
+    """The experiment's tags and its counts of `runs`, straight from the store's database."""
     if not team_uri():
         uri = f"{database(store).as_uri()}?mode=ro"
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
             return dict(connection.execute(LOCAL_STATE, {"name": name}))
     return {}
+
+
+def _stamp(store: Store, local: dict[str, str]) -> str:
+    """Changes when MLflow needs another look, though the results are as they were."""
+    return content_key([local.get("runs"), store.sizes("promotions")])
 
 
 def _publish(store: Store, plan: Plan, mirror: Mirror, parents: list[Parent]) -> None:
@@ -91,7 +99,9 @@ def _publish(store: Store, plan: Plan, mirror: Mirror, parents: list[Parent]) ->
     published = publish(store, plan.name)
     for index, parent in enumerate(parents):
         run, cell = mirror.parent(parent), parent.cell
-        mirror.summarise(run, published.metrics.get((cell.dataset, cell.action, cell.arm), {}))
+        row = cell.dataset, cell.action, cell.arm
+        mirror.summarise(run, published.metrics.get(row, {}))
+        mirror.retag(run, published.tags.get(row, {}))
         if index < REPORT_COPIES:
             mirror.upload(run, {"report.html": published.html.encode()})
     for key, pictures in published.pictures.items():

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 KEY_TAG = "casa.key"
+VIEW = "casa"
+"""The saved view of the table of runs. MLflow's own shows no metric."""
 NETWORK_DISKS = re.compile("nfs|cifs|smb|lustre|gpfs|beegfs|ceph|panfs|wekafs|afs$|fuse\\.")
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -147,9 +149,12 @@ def run_id(client: MlflowClient, experiment: str, key: str) -> str | None:
 
 def runs_link(server: str, experiment: str) -> str:
     """The UI's first page is about generative models; this one is the table of runs."""
-    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    query = f"viewStateShareKey={VIEW}&workflowType=machine_learning"
+    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?{query}"
 
 
 def describe_failure(store: Store, error: Exception) -> str:
     cause = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
+    if not team_uri() and re.search("not a database|malformed", cause):
+        cause = "the file is damaged; delete it, and it is rebuilt from the store"
     return redacted(f"Cannot write to MLflow at {tracking_uri(store)}: {cause}").rstrip(".") + "."

@@ -50,6 +50,13 @@ def layout(store: Store, plan: Plan) -> tuple[list[Parent], dict[str, Child]]:
     return parents, children
 
 
+def saved_view(plan: Plan) -> str:
+    objectives = dict.fromkeys(cell.objective for cell in plan.cells)
+    columns = [f"metrics.`{split}/{name}`" for name in objectives for split in ("val", "test")]
+    columns += [f"tags.`{name}`" for name in ("test", "difference", "verdict")]
+    return json.dumps({"selectedColumns": columns})
+
+
 def canonical(settings: Mapping[str, Any]) -> dict[str, str]:
     return {
         key: (value if isinstance(value, str) else json.dumps(value))[:MAX_VALUE]

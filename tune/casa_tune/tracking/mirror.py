@@ -22,6 +22,7 @@ from casa_tune.tracking.layout import STATUS, Child, Parent, canonical, points, 
 
 PARENT_TAG, NAME_TAG = "mlflow.parentRunId", "mlflow.runName"
 ARM_TAG, STORE_TAG, ENDED_TAG = "casa.arm_id", "casa.store", "casa.ended"
+PAGE = 500
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Mirror:
     def _existing(self) -> Iterator[Logged]:
         token = None
         while True:
-            page = self.client.search_runs([self.experiment], max_results=500, page_token=token)
+            page = self.client.search_runs([self.experiment], max_results=PAGE, page_token=token)
             yield from (Logged(run.info.run_id, run.info.status, run.data.tags) for run in page)
             if not (token := page.token):
                 return
@@ -59,7 +60,7 @@ class Mirror:
         if parent.identity not in self.parents:
             self.parents[parent.identity] = self._create(tags, None)
         run = self.parents[parent.identity]
-        self._retag(run, tags)
+        self.retag(run, tags)
         if run.status == "RUNNING":
             self.client.log_batch(run.id, params=_params(parent.cell.settings))
             self.end(run, "FINISHED")
@@ -80,7 +81,7 @@ class Mirror:
         if run is None:
             began = history[0]["time"] if history else result.ended if result else None
             run = self.children[key] = self._create(tags, began)
-        self._retag(run, tags)
+        self.retag(run, tags)
         if sent:
             return
         if run.status != "RUNNING":
@@ -125,7 +126,7 @@ class Mirror:
         new = {k: v for k, v in metrics.items() if v is not None and math.isfinite(v)}
         if changed := {name: value for name, value in new.items() if old.get(name) != value}:
             step, now = int(run.tags.get("casa.revision", -1)) + 1, int(time.time() * 1000)
-            self._retag(run, {"casa.revision": str(step)})
+            self.retag(run, {"casa.revision": str(step)})
             batch = [Metric(name, value, now, step) for name, value in changed.items()]
             self.client.log_batch(run.id, batch, synchronous=True)
 
@@ -165,7 +166,7 @@ class Mirror:
         run = self.client.create_run(self.experiment, start, tags, tags[NAME_TAG])
         return Logged(run.info.run_id, "RUNNING", tags)
 
-    def _retag(self, run: Logged, tags: dict[str, str]) -> None:
+    def retag(self, run: Logged, tags: dict[str, str]) -> None:
         if changed := {name: text for name, text in tags.items() if run.tags.get(name) != text}:
             self.client.log_batch(run.id, tags=_tags(changed), synchronous=True)
             run.tags |= changed
