@@ -78,7 +78,7 @@ def matching_loss(z: Tensor, batch: Batch, config: Config, width: int) -> Tensor
         return (expected - target).square() @ weight
 
     # Cross-entropy is the logsumexp less the mean logit of the few frames near the target.
-    sigma = settings.sigma if settings.kind == "soft" else 0
+    sigma = settings.sigma if settings.kind == "soft" and not settings.jitter else 0
     reach = math.ceil(2.5 * sigma)
     start, stop = sources.bounds[rows.owner].unbind(1)
     index = target.round().int()[:, None] + torch.arange(-reach, reach + 1, device=z.device)

@@ -39,13 +39,13 @@ def settle(config: Config, dataset: Dataset) -> Config:
             f"model.heads {heads} does not divide the width {width}; "
             f"these do: {', '.join(map(str, divisors))}",
         )
-    off = {key: False for key in inert(config, dataset) if key.startswith("augment.")}
+    off = {key: False for key in inert(config, dataset) if FIELDS[key].type is bool}
     return override(config, off | {"model.width": width, "model.heads": heads})
 
 
 def inert(config: Config, dataset: Dataset) -> dict[str, str]:
     """The settings that can do nothing on this data, each with the reason."""
-    _, normalizer = prepared(dataset, config.data)
+    splits, normalizer = prepared(dataset, config.data)
     reasons = {}
     if normalizer.mirror is None:
         reasons["augment.flip"] = "the skeleton has no pairs of left and right joints"
@@ -53,6 +53,8 @@ def inert(config: Config, dataset: Dataset) -> dict[str, str]:
         reasons["augment.angle"] = "a single joint has no bone to turn"
     if not normalizer.rotates:
         reasons["data.normalize"] = "only a 3D skeleton with a torso or hands is turned upright"
+    if len({recording.action for recording in splits.train}) > 1:
+        reasons["model.timeline"] = "several actions share no timeline; set data.action"
     if dataset.body is None:
         reasons["body.models"] = "the data has no pose parameters"
     if dataset.body != "smpl":

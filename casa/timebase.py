@@ -31,20 +31,25 @@ class Timebase:
         """`values` [T, F] at this rate, averaged over the frames that the network will skip."""
         times = self.times(len(values), fps)
         skipped = self.stride * len(values) / len(times)
-        return stretch(_box_filter(values, int(skipped // 2)), len(times))
+        return stretch(smooth(values, int(skipped // 2)), len(times))
 
 
 def stretch(values: np.ndarray, frames: int) -> np.ndarray:
     """`values` [T, F], linearly interpolated to `frames` rows with the same first and last."""
     if frames == len(values):
         return values
-    times = np.linspace(0, len(values) - 1, frames)
+    return rows_at(values, np.linspace(0, len(values) - 1, frames))
+
+
+def rows_at(values: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """`values` [T, F] at fractional rows."""
     low = times.astype(int)
     high = np.minimum(low + 1, len(values) - 1)
     return values[low] + (times - low).astype(np.float32)[:, None] * (values[high] - values[low])
 
 
-def _box_filter(values: np.ndarray, radius: int) -> np.ndarray:
+def smooth(values: np.ndarray, radius: int) -> np.ndarray:
+    """Each row as the mean of those within `radius`."""
     if not radius:
         return values
     sums = np.pad(values, ((radius + 1, radius), (0, 0)), "edge").cumsum(0, dtype=np.float64)

@@ -1,11 +1,10 @@
-"""A trained model: its normalisation, frame rate and network, and their checkpoint."""
+"""A trained model: its normalisation, frame rate, network and timeline, and their checkpoint."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from casa import checkpoint
 from casa.aligner import Aligner
@@ -14,6 +13,7 @@ from casa.encoder import Encoder
 from casa.model import Network
 from casa.normalize import Normalizer
 from casa.timebase import Timebase, stretch
+from casa.timeline import Timeline
 
 _HISTORIES = 64  # resampled at a time, which bounds memory in online mode
 
@@ -26,23 +26,22 @@ class TrainedModel(Aligner):
         config: Config,
         normalizer: Normalizer,
         timebase: Timebase,
-        network: Network,
-        weights: Tensor,
+        encoder: Encoder,
+        timeline: Timeline | None,
         info: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(config, normalizer, info)
-        self.timebase = timebase
-        self.encoder = Encoder(network, weights, timebase.stride)
+        self.timebase, self.encoder, self.timeline = timebase, encoder, timeline
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str) -> "TrainedModel":
         header, arrays = checkpoint.load("model", data, name)
         config, normalizer = resolve(header["settings"]), Normalizer.from_json(header["normalizer"])
         network = Network(config, len(normalizer.joints) * normalizer.dims)
-        weights = network.layout.pack(arrays)
-        return cls(
-            config, normalizer, Timebase(**header["timebase"]), network, weights, header["info"]
-        )
+        timebase = Timebase(**header["timebase"])
+        encoder = Encoder(network, network.layout.pack(arrays), timebase.stride)
+        timeline = Timeline(arrays["timeline"]) if "timeline" in arrays else None
+        return cls(config, normalizer, timebase, encoder, timeline, header["info"])
 
     def to_bytes(self) -> bytes:
         header = {
@@ -51,16 +50,17 @@ class TrainedModel(Aligner):
             "timebase": asdict(self.timebase),
             "info": self.info,
         }
-        return checkpoint.dump(
-            "model", header, self.encoder.network.layout.unpack(self.encoder.flat)
-        )
+        arrays = self.encoder.network.layout.unpack(self.encoder.flat)
+        if self.timeline:
+            arrays["timeline"] = self.timeline.template
+        return checkpoint.dump("model", header, arrays)
 
     def embed_poses(
         self, recordings: Sequence[np.ndarray], rates: Sequence[float | None]
     ) -> list[np.ndarray]:
         resampled = list(map(self.timebase.resample, recordings, rates))
         embedded = zip(self.encoder(resampled), recordings, strict=True)
-        return [stretch(embedding, len(poses)) for embedding, poses in embedded]
+        return [stretch(self._placed(embedding), len(poses)) for embedding, poses in embedded]
 
     def embed_last(self, histories: Sequence[np.ndarray], fps: float | None) -> np.ndarray:
         stride, rows = self.timebase.stride, []
@@ -69,5 +69,8 @@ class TrainedModel(Aligner):
                 self.timebase.resample(h, fps) for h in histories[start : start + _HISTORIES]
             ]
             ending_now = [poses[(len(poses) - 1) % stride :: stride] for poses in resampled]
-            rows += [embedding[-1].copy() for embedding in self.encoder.sequences(ending_now)]
+            rows += [self._placed(z)[-1].copy() for z in self.encoder.sequences(ending_now)]
         return np.stack(rows)
+
+    def _placed(self, embedding: np.ndarray) -> np.ndarray:
+        return self.timeline.extend(embedding) if self.timeline else embedding

@@ -74,6 +74,9 @@ class ModelConfig(Section):
     embed_after_head: bool = setting(False, "Embed with what the loss sees.")
     velocity: int = setting(0, "Time scales of frame differences in the input.", allow=(0, 8))
     convolutions: int = setting(0, "Dilated temporal convolutions after the stem.", allow=(0, 12))
+    timeline: bool = setting(
+        False, "Add each frame's place on a timeline shared by all recordings."
+    )
     centre: bool = setting(False, "Subtract each view's mean pose.")
 
 
@@ -143,6 +146,8 @@ class LossConfig(Section):
     cross_refreshes: int = setting(
         4, "Times that their targets are computed.", allow=(1, 1000), needs=_crosses
     )
+    targets: str = setting("dtw", "Where those targets come from.")
+    jitter: bool = setting(False, "")
     frames: int = setting(
         20, "Frames sampled per recording.", allow=(4, 1000), needs=lambda c: not _matches(c)
     )

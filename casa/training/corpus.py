@@ -27,7 +27,8 @@ class Corpus:
         self.frames = np.concatenate([self.timebase.resample(flat(p), r.fps) for p, r in pairs])
 
     def sequences(self) -> list[np.ndarray]:
-        return np.split(self.frames, self.starts[1:])
+        """Each recording at the network's rate."""
+        return [poses[:: self.timebase.stride] for poses in np.split(self.frames, self.starts[1:])]
 
     @cached_property
     def parents(self) -> tuple[int, ...]:

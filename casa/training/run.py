@@ -3,9 +3,11 @@
 import math
 import statistics
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import torch
 
 from casa import checkpoint
@@ -19,6 +21,7 @@ from casa.losses import Loss
 from casa.metrics import METRICS
 from casa.model import Network
 from casa.settle import choose_objective, identity, prepared, settle
+from casa.timeline import MOST_RECORDINGS, Timeline, evenly
 from casa.trained import TrainedModel
 from casa.training.corpus import corpus_of
 from casa.training.engine import ENGINES, choose_device
@@ -125,10 +128,21 @@ class Run:
         return identity(self.config, self.dataset, self.objective)
 
     def _model(self, weights: torch.Tensor, info: dict[str, Any] | None = None) -> TrainedModel:
-        corpus = self.corpus
+        corpus, timeline = self.corpus, None
+        encoder = Encoder(self.network, weights, corpus.timebase.stride)
+        if self.config.model.timeline:
+            timeline = Timeline.fit(
+                self._embed(encoder, evenly(corpus.sequences(), MOST_RECORDINGS))
+            )
         return TrainedModel(
-            self.config, corpus.normalizer, corpus.timebase, self.network, weights, info
+            self.config, corpus.normalizer, corpus.timebase, encoder, timeline, info
         )
+
+    def _embed(self, encoder: Encoder, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
+        embeddings = list(encoder.sequences(sequences))
+        if not all(math.isfinite(embedding.sum()) for embedding in embeddings):
+            raise Diverged(f"the embeddings are not finite by step {self.steps_done}")
+        return embeddings
 
     def _log(self) -> None:
         """The only place where training waits for the device."""
@@ -160,11 +174,17 @@ class Run:
         corpus, stride = self.corpus, self.corpus.timebase.stride
         encoder = Encoder(self.network, self.optimizer.averaged)
         with self.engine.scope():
-            embeddings = list(encoder.sequences([poses[::stride] for poses in corpus.sequences()]))
-        if not all(math.isfinite(embedding.sum()) for embedding in embeddings):
-            raise Diverged(f"the embeddings are not finite by step {step}")
+            embeddings = self._embed(encoder, corpus.sequences())
         actions = [recording.action for recording in corpus.recordings]
-        return link_recordings(embeddings, corpus.lengths, actions, stride, self.config.seed, step)
+        return link_recordings(
+            embeddings,
+            corpus.lengths,
+            actions,
+            stride,
+            self.config.seed,
+            step,
+            self.config.loss.targets,
+        )
 
     def _spread(self, count: int) -> set[int]:
         """`count` evenly spaced steps, the last one included."""

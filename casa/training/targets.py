@@ -47,6 +47,7 @@ def link_recordings(
     stride: int,
     seed: int,
     step: int,
+    kind: str,
 ) -> Links:
     from casa.training import lab
 
@@ -54,7 +55,7 @@ def link_recordings(
     count = len(embeddings)
     groups = [np.flatnonzero([a == action for a in actions]) for action in dict.fromkeys(actions)]
     of, ends, maps = np.empty((count, 2 * PARTNERS), int), [], []
-    aligned = lab.aligner(embeddings, groups)
+    aligned = lab.aligner(embeddings, kind)
     for turn in range(PARTNERS):
         for group in groups:
             ring = random.permutation(group)

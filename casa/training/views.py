@@ -76,6 +76,9 @@ class Sampler:
             moment, weight = links.carry(np.append(link, links.reverse(link))[view], time)
         lengths = np.bincount(view, minlength=2 * pairs)
         target, inside = _locate(moment, (view + pairs) % (2 * pairs), time, view, lengths)
+        if self.config.loss.jitter:
+            target = target + self.config.loss.sigma * timing.standard_normal(len(target))
+            target = target.clip(0, lengths[(view + pairs) % (2 * pairs)] - 1)
         weight = weight * inside * self._changed[view]
         return Views(recording, lengths, draws, time, target, weight / max(weight.sum(), 1e-9))
 

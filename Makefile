@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Put before each command that starts Ray, MLflow or a browser, such as a network sandbox.
+SANDBOX ?=
+
+.PHONY: setup demo test test-cluster lint
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[body,s3,dev]"
+	touch $@
+
+demo: setup
+	$(SANDBOX) $(BIN)/casa run demo
+
+test: setup
+	$(SANDBOX) $(BIN)/pytest
+
+test-cluster: setup
+	$(SANDBOX) $(BIN)/pytest tests/cluster
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

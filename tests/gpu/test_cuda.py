@@ -1,0 +1,86 @@
+"""Needs a GPU, and only torch, numpy, scipy, scikit-learn, numba and safetensors."""
+
+import numpy as np
+import pytest
+import torch
+
+from casa import load_model
+from casa.config import RECIPES, resolve
+from casa.data.demo import demo_dataset
+from casa.training import Run, drive
+from kernel_checks import SHAPES, check_attention, check_match, check_norm
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+DTYPES = [torch.float32, torch.bfloat16]
+SMALL = {"model.width": 60, "train.steps": 24, "train.batch_size": 8, "train.validations": 2}
+
+
+@pytest.fixture(scope="module")
+def dataset():
+    return demo_dataset(recordings=16)
+
+
+def start(dataset, settings):
+    return Run(dataset, resolve(SMALL | {"train.device": "cuda"} | settings))
+
+
+def finish(*runs):
+    for _, error in drive(runs):
+        if error:
+            raise error
+    return runs[0]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("width", "heads"), SHAPES)
+def test_attention(width, heads, dtype):
+    check_attention(width, heads, "cuda", dtype)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("flag", [False, True])
+@pytest.mark.parametrize("width", [51, 75])
+def test_norm_and_match(width, flag, dtype):
+    check_norm(width, flag, "cuda", dtype)
+    check_match(width, flag, "cuda", dtype)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_graph_takes_the_steps_that_the_cpu_takes(dataset, recipe):
+    settings = {"recipe": recipe, "train.precision": "float32"}
+    gpu, cpu = start(dataset, settings), start(dataset, settings | {"train.device": "cpu"})
+    for _ in range(4):
+        gpu.step()
+        cpu.step()
+    losses = [[entry["loss"] for entry in run.history] for run in (gpu, cpu)]
+    np.testing.assert_allclose(*losses, rtol=5e-3)
+
+
+@pytest.mark.parametrize("recipe", ["paper", "robust"])
+def test_neighbours_and_a_resume_change_nothing(dataset, recipe):
+    settings = {"recipe": recipe}
+    alone = finish(start(dataset, settings))
+    shared = finish(*(start(dataset, settings | {"seed": seed}) for seed in range(3)))
+    broken, resumed = start(dataset, settings), start(dataset, settings)
+    for _ in range(13):
+        broken.step()
+    resumed.restore(broken.state())
+    assert alone.best().to_bytes() == shared.best().to_bytes() == finish(resumed).best().to_bytes()
+
+
+def test_a_step_reads_nothing_back(dataset):
+    run = start(dataset, {"train.steps": 10_000})
+    run.step()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        for _ in range(20):
+            run.step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert run.steps_done == 21
+
+
+def test_a_checkpoint_embeds_alike_on_the_cpu(dataset):
+    model, recording = finish(start(dataset, {})).best(), dataset.recordings[0]
+    on_cpu = load_model(model.to_bytes()).embed(recording)
+    np.testing.assert_allclose(model.embed(recording), on_cpu, atol=1e-2)
