@@ -30,14 +30,17 @@ def runtime_env(packages: Iterable[ModuleType]) -> dict[str, Any]:
     for name in _ADDRESSES:
         if is_plain_url(os.environ.get(name, "")):
             defaults[name] = os.environ[name]
+    hook = f"{__name__}.{prepare_process.__name__}"
     return {
         "py_modules": folders,
         "excludes": ["__pycache__"],
         "env_vars": {
             _DEFAULTS: json.dumps(defaults),
             "RAY_JOB_STOP_WAIT_TIME_S": str(STOP_SECONDS),
+            # Ray sets this only once the driver is up, too late for the process that starts it.
+            "__RAY_WORKER_PROCESS_SETUP_HOOK_ENV_VAR": hook,
         },
-        "worker_process_setup_hook": f"{__name__}.prepare_process",
+        "worker_process_setup_hook": hook,
     }
 
 

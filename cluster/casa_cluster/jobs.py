@@ -19,6 +19,7 @@ from casa_cluster.environment import is_plain_url
 
 TIMEOUT_SECONDS = 60
 _OVERRIDES = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS")
+_CHATTY = ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging")
 _STATES = {
     "PENDING": "starting",
     "RUNNING": "running",
@@ -53,7 +54,8 @@ class Cluster:
 
     def __init__(self, address: str) -> None:
         self.address = jobs_address(address)
-        logging.getLogger("ray.dashboard").setLevel(logging.ERROR)
+        for name in _CHATTY:
+            logging.getLogger(name).setLevel(logging.WARNING)
         with self._explained(), _without(_OVERRIDES):
             self._client = _Client(self.address)
 

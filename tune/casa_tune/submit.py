@@ -136,4 +136,6 @@ def failure(job: ClusterJob) -> str | None:
     lines = job.message.strip().splitlines() or ["Ray gives no reason"]
     if errors := [line for line in lines if re.match(r"[\w.]*Error: ", line)]:
         return errors[-1].removeprefix("Error: ")
-    return None if job.exit_status == 1 else lines[0]
+    if job.exit_status is None:  # Ray could not start it, or lost it.
+        return lines[0]
+    return None if job.exit_status == 1 else f"it ended with status {job.exit_status}: {lines[-1]}"

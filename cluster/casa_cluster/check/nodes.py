@@ -103,8 +103,8 @@ def check_node_types(config: Config) -> Iterator[Problem]:
             yield Problem((*place, "node_config"), message, False)
     for name, each in types.items():
         for key in (key for key in each["resources"] if key in ("cpu", "gpu")):
-            place = ("available_node_types", name, "resources", key)
-            yield Problem(place, f"Ray would take {key} for a custom resource; write {key.upper()}")
+            message = f"Ray would take {key} for a custom resource; write {key.upper()}"
+            yield Problem(("available_node_types", name, "resources", key), message)
     can_start = limit > 0 and any(each.get("max_workers", limit) for each in workers.values())
     if types[head]["resources"].get("CPU") == 0 and not can_start:
         yield Problem(("max_workers",), "the head has no CPU for runs, and no worker can start")
