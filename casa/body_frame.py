@@ -68,7 +68,7 @@ def hand_anchors(keys: Sequence[str]) -> np.ndarray | None:
 
 
 def median_direction(directions: np.ndarray) -> np.ndarray:
-    """The geometric median over the first axis. Unlike a median per coordinate, it turns with them."""
+    """The geometric median over axis 0: unlike a median per coordinate, it turns with them."""
     middle = directions.mean(0)
     for _ in range(_MEDIAN_STEPS):  # Weiszfeld's iteration
         weights = 1 / (length(directions - middle)[..., None] + 1e-3)

@@ -22,6 +22,7 @@ _REFERENCES = 10
 _NEIGHBOURS = 8
 _SHARPNESS = 3  # a match that costs twice as much counts an eighth
 _HALF_SURE = 0.1  # the doubt, as a share of the events' span, that gives a confidence of 0.5
+_POOR_MATCH = 0.15  # the doubt added when matches cost twice as much as is usual
 _SKETCH_POINTS = 12
 
 
@@ -42,7 +43,7 @@ class Label:
 class _Match:
     other: int
     path: np.ndarray
-    weight: float
+    cost: float
 
 
 def label(model: Aligner, dataset: Dataset) -> list[Label]:
@@ -56,22 +57,34 @@ def label(model: Aligner, dataset: Dataset) -> list[Label]:
     unknown = np.full(len(dataset.event_names), -1)
     given = np.stack([unknown if r.events is None else r.events for r in recordings])
     given = np.where(given < 0, np.nan, given)
-    targets = np.flatnonzero(np.isnan(given).any(1))
-    estimates, doubts = given.copy(), np.zeros(given.shape)
-    if len(targets):
-        matcher = _Matcher(model.embed_all(recordings), [r.action for r in recordings])
-        matches = {t: matcher.references(t, given) for t in targets}
-        first = given.copy()
-        for t in targets:
-            first[t] = _vote(matches[t], given, given[t])[0]
-        for t in targets:
-            voters = matches[t] + matcher.neighbours(t, matches[t])
-            estimates[t], doubts[t] = _vote(voters, first, given[t])
-        doubts = _relative(doubts, estimates, recordings) + _odd_timing(estimates, recordings)
-    return [
-        _label(*row, dataset.event_names)
-        for row in zip(recordings, given, estimates, doubts, strict=True)
-    ]
+    estimates, doubts = given, np.zeros(given.shape)
+    if np.isnan(given).any():
+        estimates, doubts = _estimate(model.embed_all(recordings), recordings, given)
+    rows = zip(recordings, given, estimates, doubts, strict=True)
+    return [_label(*row, dataset.event_names) for row in rows]
+
+
+def _estimate(
+    embeddings: list[np.ndarray], recordings: Sequence[Recording], given: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Events [N, E], and the doubt about each: scattered votes, odd timing and a poor match."""
+    matcher = _Matcher(embeddings, [recording.action for recording in recordings])
+    matches = {
+        t: matcher.references(t, given) for t in np.flatnonzero(np.isnan(given).any(1)).tolist()
+    }
+    first = given.copy()
+    for target, references in matches.items():
+        first[target] = _vote(references, given, given[target])[0]
+    estimates, scatter, costs = given.copy(), np.zeros(given.shape), np.full(len(given), np.nan)
+    for target, references in matches.items():
+        if references:
+            voters = references + matcher.neighbours(target, references)
+            estimates[target], scatter[target] = _vote(voters, first, given[target])
+            costs[target] = np.median([voter.cost for voter in voters])
+    excess = np.ma.masked_invalid(costs)
+    excess = (excess / np.ma.median(excess) - 1).filled(0).clip(min=0)
+    doubts = _relative(scatter, estimates, recordings) + _odd_timing(estimates, recordings)
+    return estimates, doubts + _POOR_MATCH * excess[:, None]
 
 
 def labels_csv(labels: Sequence[Label], event_names: Sequence[str]) -> str:
@@ -117,7 +130,7 @@ class _Matcher:
     def neighbours(self, target: int, besides: list[_Match]) -> list[_Match]:
         order = self._by_likeness(target)
         others = order[~np.isin(order, [match.other for match in besides])]
-        return [self._match(other, target) for other in others[:_NEIGHBOURS] if besides]
+        return [self._match(other, target) for other in others[:_NEIGHBOURS]]
 
     def _by_likeness(self, target: int) -> np.ndarray:
         order = np.square(self._sketches - self._sketches[target]).sum(1).argsort(kind="stable")
@@ -128,7 +141,7 @@ class _Matcher:
     def _match(self, other: int, target: int) -> _Match:
         a, b = (Frames(self._embeddings[index], self._centre) for index in (other, target))
         path, cost = a.warp(b)
-        return _Match(other, path.astype(np.int32), (cost / len(path) + 1e-9) ** -_SHARPNESS)
+        return _Match(other, path.astype(np.int32), cost / len(path) + 1e-9)
 
 
 def _sketch(embedding: np.ndarray) -> np.ndarray:
@@ -147,7 +160,10 @@ def _vote(
     for event in np.flatnonzero(np.isnan(own)) if matches else ():
         cast = np.isfinite(votes[:, event])
         if cast.any():
-            frames, weights = votes[cast, event], np.array([m.weight for m in matches])[cast]
+            frames, weights = (
+                votes[cast, event],
+                np.array([m.cost**-_SHARPNESS for m in matches])[cast],
+            )
             result[event] = np.quantile(frames, 0.5, weights=weights, method="inverted_cdf")
             doubt[event] = np.abs(frames - result[event]).mean()
     # Estimates give way to the given events on either side, and stay in order.

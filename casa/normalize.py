@@ -14,18 +14,19 @@ import numpy as np
 
 from casa import body_frame, gaps
 from casa.body_frame import ORIGIN, TINY, UNITS, Z_AXIS, length, mean_of, to_body_frame
+from casa.causal import CausalNormalizer, Past
 from casa.config import DataConfig
 from casa.data.dataset import Dataset, Recording, as_positions, unnamed
+from casa.data.keypoints import MEDIAPIPE
 from casa.data.splits import of_action
 from casa.errors import InputError, SettingError
 from casa.joint_names import joint_keys
 from casa.skeleton import body_joints, find_joints, match_joints, mirror, subtree
 
-__all__ = ["CausalNormalizer", "Normalizer", "to_body_frame"]
+__all__ = ["Normalizer", "to_body_frame"]
 
 # The unit is never less than this share of the spread. In 2D a torso can point at the camera.
 _LEAST_UNIT = {2: 0.5, 3: 0.05}
-_CAUSAL_MEMORY = 2_000
 _EXAMPLES = 64
 _median = partial(np.median, axis=0)
 
@@ -122,6 +123,8 @@ class Normalizer:
             name, positions, joints = recording.name, recording.positions, recording.joints
         else:
             name, positions, joints = "the array", as_positions(recording), None
+        if self.dims == 2 and joints and set(joint_keys(joints)) >= set(joint_keys(MEDIAPIPE)):
+            positions = positions[:, :, :2]  # MediaPipe's x and y are the picture's
         if positions.shape[2] != self.dims:
             raise InputError(f"{name} is {positions.shape[2]}D, but the model takes {self.dims}D")
         if joints is None or (joints != self.source_joints and joints == unnamed(len(joints))):
@@ -139,7 +142,7 @@ class Normalizer:
         if not seen.any():
             name = recording.name if isinstance(recording, Recording) else "the array"
             raise InputError(f"{name} shows none of the model's joints in any frame")
-        return self._normalize(positions, seen)
+        return self.apply(positions, seen)
 
     def causal(self) -> CausalNormalizer:
         return CausalNormalizer(self)
@@ -174,8 +177,8 @@ class Normalizer:
             return None
         return body_frame.torso_anchors(origin, mean_of(pelvis, count), rightward)
 
-    def _normalize(
-        self, positions: np.ndarray, seen: np.ndarray, past: _Past | None = None
+    def apply(
+        self, positions: np.ndarray, seen: np.ndarray, past: Past | None = None
     ) -> np.ndarray:
         """Normalise gap-free frames, by medians over them or over a stream's past."""
         anchors = self.anchors if seen.all() else self._anchors(seen)
@@ -202,38 +205,6 @@ class Normalizer:
             elif body_frame.down_of(typical("spine", vectors[:, Z_AXIS])) * self.down < 0:
                 result = result * (1, -1)
         return result.astype(np.float32)
-
-
-class CausalNormalizer:
-    """Normalises a stream from the frames so far: a hidden joint rides along with the body."""
-
-    def __init__(self, normalizer: Normalizer) -> None:
-        self._normalizer = normalizer
-        self._last = np.full((len(normalizer.joints), normalizer.dims), np.nan)
-        self._filled = self._last
-        self._past = _Past()
-
-    def push(self, frame: np.ndarray) -> np.ndarray:
-        """The next raw frame [J, D], normalised. All zeros until some joint has been seen."""
-        frame = self._normalizer.select(np.asarray(frame)[None])[0].astype(np.float64)
-        carried = self._filled + gaps.travel(np.stack([self._last, frame]))
-        self._last, self._filled = frame, np.where(np.isnan(frame), carried, frame)
-        seen = np.isfinite(self._filled[:, 0])
-        if not seen.any():
-            return np.zeros(frame.shape, np.float32)
-        return self._normalizer._normalize(self._filled[None], seen, self._past)[0]
-
-
-class _Past:
-    """The latest values of each per-frame measure of a stream."""
-
-    def __init__(self) -> None:
-        self._values: dict[str, np.ndarray] = {}
-
-    def add(self, name: str, values: np.ndarray) -> np.ndarray:
-        before = self._values.get(name, values[:0])
-        self._values[name] = np.concatenate([before[-_CAUSAL_MEMORY:], values])
-        return self._values[name]
 
 
 def _named(setting: str, names: tuple[str, ...], joints: tuple[str, ...]) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from casa.align import Frames
 
-_COST_RATIO = 0.6
+_COST_RATIO = 0.65
 _COVERAGE = 0.7
 _FRAMES = 1_000  # longer recordings are thinned, both alike
 

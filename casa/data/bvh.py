@@ -105,7 +105,7 @@ def _positions(joints: list[_Joint], values: np.ndarray) -> np.ndarray:
     frames, columns = len(values), iter(values.T)
     positions = np.zeros((frames, len(joints), 3))
     last_child = {joint.parent: index for index, joint in enumerate(joints)}
-    turns = {}
+    turns: dict[int, np.ndarray] = {}
     for index, joint in enumerate(joints):
         shift, turn = np.tile(joint.offset, (frames, 1)), np.tile(np.eye(3), (frames, 1, 1))
         for channel, column in zip(joint.channels, columns, strict=False):

@@ -11,7 +11,7 @@ from casa.data import amass, authors
 from casa.data.dataset import Dataset
 from casa.data.events import apply_events, find_events_table
 from casa.data.files import SUFFIXES, ReadOptions, dataset_of, read_file
-from casa.data.merge import merge
+from casa.data.merge import listed, merge
 from casa.data.pose_json import is_openpose, read_openpose, video_of
 from casa.data.problems import Problems, reading
 from casa.errors import InputError
@@ -58,6 +58,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
         if len(event_names) > 1:
             raise InputError("its dataset files name different events")
         dataset = merge(folder.resolve().name, recordings, {part.body for part in parts})
+    if len(dataset.actions) > 1 and (loose := [r.name for r in recordings if not r.action]):
+        notes.append(f"sweeps run per action, and these have none: {listed(loose)}")
     return dataclasses.replace(
         dataset, event_names=next(iter(event_names), ()), notes=(*notes, *dataset.notes)
     )
@@ -105,7 +107,9 @@ def _sources(folder: Path, files: list[Path]) -> dict[str, Path | list[Path]]:
         if file in first_frames:
             parent, prefix = first_frames[file]
             source = videos[parent, prefix]
-            alone = per_folder[parent] == 1 and (parent != folder or not prefix)
+            alone = per_folder[parent] == 1 and (
+                parent != folder or not prefix or len(source) == len(files)
+            )
             place = parent if alone else parent / prefix
         name = folder.resolve().name if place == folder else place.relative_to(folder).as_posix()
         name = unicodedata.normalize("NFC", name)

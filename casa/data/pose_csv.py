@@ -42,7 +42,10 @@ def read_csv(path: Path, least: float | None = None) -> Recording:
     if long and not ("joint" in columns.roles and {"frame", "time"} & set(columns.roles)):
         raise InputError(f"line {table.header.line}: with x and y, frame and joint are needed too")
     limits.check_count("joints", len(columns.joints), limits.MAX_JOINTS)
-    rows = _Rows(table, columns, limits.MAX_FRAMES * (limits.MAX_JOINTS if long else 1))
+    if not long and "person" not in columns.roles and text.count("\n") > limits.MAX_FRAMES:
+        body = text.split("\n", table.header.line)[-1]
+        limits.check_count("frames", sum(1 for _ in re.finditer(r"\d.*", body)), limits.MAX_FRAMES)
+    rows = _Rows(table, columns)
     points = rows.points(default if least is None else least)
     frames = rows.frames(long)
     if long:
@@ -57,7 +60,7 @@ def read_csv(path: Path, least: float | None = None) -> Recording:
 class _Rows:
     """The body of a table: its numbers, and the cells that name joints and people."""
 
-    def __init__(self, table: Table, columns: Columns, most: int) -> None:
+    def __init__(self, table: Table, columns: Columns) -> None:
         header, roles, self.columns = table.header, columns.roles, columns
         numeric = [index for fields in columns.joints.values() for index in fields.values()]
         numeric += [roles[role] for role in ("frame", "time", "milliseconds") if role in roles]
@@ -84,7 +87,6 @@ class _Rows:
             self.lines.append(row.line)
             for role, texts in self.texts.items():
                 texts.append(cells[roles[role]])
-            limits.check_count("rows", len(values), most)
         numbers.finish()
         if not values:
             raise InputError("there are no rows under the header")
@@ -107,8 +109,9 @@ class _Rows:
     def frames(self, long: bool) -> np.ndarray:
         frames, time = self.role("frame"), self.role("time")
         if frames is None:
-            shared = time is not None and (long or "person" in self.texts)
-            return np.unique(time, return_inverse=True)[1] if shared else np.arange(len(self.lines))
+            if time is not None and (long or "person" in self.texts):  # rows share a time
+                return np.unique(time, return_inverse=True)[1]
+            return np.arange(len(self.lines))
         if (bad := ~(np.abs(frames) < 1e15) | (frames != np.round(frames))).any():
             raise InputError(f"line {self.lines[bad.argmax()]}: the frame must be a whole number")
         return frames.astype(np.int64)

@@ -61,7 +61,7 @@ def summarize(dataset: Dataset, settings: DataConfig) -> dict[str, Any]:
 def _parts(dataset: Dataset, settings: DataConfig) -> dict[Recording, str]:
     """Each recording's split, action by action as a sweep makes them."""
     several = len(dataset.actions) > 1 and not settings.action
-    parts = {}
+    parts: dict[Recording, str] = {}
     for action in dataset.actions if several else (settings.action,):
         splits = split(dataset, replace(settings, action=action))
         for part in ("validation", "train", "test"):  # validation may be the training set itself

@@ -50,11 +50,22 @@ def test_events_come_in_each_recordings_own_frames():
 
 
 @pytest.mark.parametrize("keep", [1, 4])
-def test_a_recording_of_something_else_is_least_sure(keep):
-    *rest, last = hiding(DEMO, keep).recordings
+def test_a_swing_played_backwards_is_least_sure(shared, keep):
+    golf = casa.load_dataset(shared / "data" / "golf_2d.npz")
+    golf = replace(golf, recordings=tuple(r for r in golf.recordings if r.split == "train")[:30])
+    *rest, last = hiding(golf, keep).recordings
     backwards = replace(last, positions=last.positions[::-1])
-    labels = label(POSE, replace(DEMO, recordings=(*rest, backwards)))
+    labels = label(POSE, replace(golf, recordings=(*rest, backwards)))
     assert min(labels, key=lambda one: one.confidence).recording is backwards
+
+
+def test_low_confidence_goes_with_large_error():
+    truth = demo_dataset()
+    labels = label(POSE, hiding(truth, 4))[4:]
+    pairs = zip(labels, truth.recordings[4:], strict=True)
+    errors = np.array([np.abs(one.events - r.events).mean() / np.ptp(r.events) for one, r in pairs])
+    ranked = errors[np.argsort([one.confidence for one in labels])]
+    assert ranked[:11].mean() > 1.5 * ranked[-11:].mean()
 
 
 def test_partly_labelled_rows_and_actions():
@@ -77,8 +88,10 @@ def test_no_labels_is_an_error():
 
 
 def test_a_part_is_told_from_a_whole():
-    whole, again = POSE.embed_all(DEMO.recordings[:2])
-    part = again[DEMO.recordings[1].events[1] : DEMO.recordings[1].events[3]]
+    whole, other = POSE.embed_all(DEMO.recordings[:2])
+    slower = whole.repeat(2, 0) + np.random.default_rng(0).normal(0, 0.05, whole.repeat(2, 0).shape)
+    part = slower[slice(*2 * DEMO.recordings[0].events[[1, 3]])]
     assert is_partial(part, whole)
     assert is_partial(whole, part)
-    assert not is_partial(again, whole)
+    assert not is_partial(slower, whole)
+    assert not is_partial(other, whole)

@@ -197,6 +197,8 @@ def test_deeplabcut_with_several_animals(read):
 def test_limits_are_met_before_memory_is_taken(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="frames is more than the limit"):
         read("frame,a_x,a_y\n0,1,1\n1,1,1\n99999999999,1,1\n")
+    with pytest.raises(InputError, match="200,001 frames is more than the limit"):
+        read("a_x,a_y\n" + "1,unread\n" * 200_001)
     text = pose_files.bvh("a", [-1], np.eye(3), [["Zrotation"]], [[0]])
     with pytest.raises(InputError, match="frames is more than the limit"):
         read(text.replace("Frames: 1", "Frames: 9999999999"), "bvh")
@@ -210,7 +212,7 @@ def test_limits_are_met_before_memory_is_taken(read, tmp_path, monkeypatch):
     with zipfile.ZipFile(path, "a") as archive, archive.open("positions.npy", "w") as member:
         header = {"descr": "<f4", "fortran_order": False, "shape": (10**13, 1, 3)}
         np.lib.format.write_array_header_1_0(member, header)
-    with pytest.raises(InputError, match="positions.*cut short"):
+    with pytest.raises(InputError, match=r"positions.*cut short"):
         load_dataset(path)
     np.savez_compressed(path, positions=np.zeros((9000, 1, 3)), lengths=[9000], joints=["a"])
     monkeypatch.setattr(limits, "MAX_ARRAY_BYTES", 100_000)

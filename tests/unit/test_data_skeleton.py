@@ -147,9 +147,13 @@ def test_the_causal_normalizer_ends_where_the_whole_one_does(name):
     poses = [stream.push(frame) for frame in recording.positions]
     np.testing.assert_allclose(poses[3], normalizer(recording.positions[:4])[-1], atol=1e-5)
     np.testing.assert_allclose(poses[-1], normalizer(recording)[-1], atol=1e-5)
-    hidden = recording.positions[-1] + 5
-    hidden[-1] = np.nan
-    np.testing.assert_allclose(stream.push(hidden), poses[-1], atol=0.5)
+
+
+def test_a_hidden_joint_moves_with_a_streamed_body():
+    stream = normalizer_of(CLIP, normalize="frame").causal()
+    before, moved = stream.push(CLIP.positions[0]), CLIP.positions[0] + 5
+    moved[-1] = np.nan
+    np.testing.assert_allclose(stream.push(moved), before, atol=1e-4)
 
 
 def test_settings_name_the_joints_and_the_frame():
@@ -173,9 +177,16 @@ def test_a_rigs_reference_point_is_left_out():
 
 def test_a_recording_that_does_not_fit_is_refused():
     normalizer = normalizer_of(CLIP)
-    with pytest.raises(InputError, match="short lacks .*: right_knee, right_ankle"):
+    with pytest.raises(InputError, match=r"short lacks .*: right_knee, right_ankle"):
         normalizer(Recording("short", CLIP.positions[:, :-2], JOINTS[:-2]))
     with pytest.raises(InputError, match="is 2D"):
         normalizer(SKELETONS["flat"])
     with pytest.raises(InputError, match="3 unnamed joints"):
         normalizer(RANDOM[:, :3])
+
+
+def test_a_2d_model_takes_mediapipes_own_file(shared):
+    golf = load_dataset(shared / "data" / "golf_2d.npz")
+    normalizer = Normalizer.for_dataset(golf, DataConfig())
+    raw = load_dataset(shared / "samples" / "mediapipe.csv", min_confidence=0).recordings[0]
+    np.testing.assert_allclose(normalizer(raw), normalizer(golf.recordings[0]), atol=1e-4)
