@@ -71,8 +71,8 @@ def _hessian(x: np.ndarray, chances: np.ndarray, penalty: np.ndarray) -> np.ndar
             doubt = chances[a] * chances[b]
             # Keep every frame in real doubt, and an even, reweighted sample of the others.
             floor = max(_NEGLIGIBLE, doubt.sum() / (_FRAMES_PER_WEIGHT * width))
-            tickets = np.floor(np.cumsum(np.minimum(doubt / floor, 1)))
-            kept = np.flatnonzero(np.diff(tickets, prepend=0))
+            tickets = np.minimum(doubt / floor, 1).cumsum()
+            kept = tickets.searchsorted(np.arange(0.5, tickets[-1]))
             scaled = x[kept] * np.sqrt(np.maximum(doubt[kept], floor))[:, None]
             block = scaled.T @ scaled
             hessian[a, :, a] += block

@@ -26,7 +26,7 @@ def kendall_tau(embeddings: Sequence[np.ndarray]) -> float:
 
 def event_error(embeddings: Sequence[np.ndarray], events: np.ndarray, method: str) -> float | None:
     """`events` is [N, events]. A pair is scored on the events that both of its recordings have."""
-    labelled = np.flatnonzero((events >= 0).any(axis=1))
+    labelled = np.flatnonzero((events >= 0).any(axis=1)).tolist()
     events = events[labelled]
     frames = as_frames([embeddings[index] for index in labelled])
     spans = [np.ptp(row[row >= 0]) or len(own) for row, own in zip(events, frames, strict=True)]
@@ -99,9 +99,9 @@ def _tau_b(matches: np.ndarray, size: int) -> float:
     for match in matches:
         node = match
         while node > 0:
-            concordant += tree[node]
+            concordant += int(tree[node])
             node -= node & -node
-        ties += seen[match]
+        ties += int(seen[match])
         seen[match] += 1
         node = match + 1
         while node <= size:

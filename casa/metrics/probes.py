@@ -101,7 +101,7 @@ def progress(
 def _time_since_events(
     embeddings: Sequence[np.ndarray], events: np.ndarray, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    indices = np.flatnonzero(chosen)
+    indices = np.flatnonzero(chosen).tolist()
     lengths = {index: len(embeddings[index]) for index in indices}
     targets = [(np.arange(n)[:, None] - (events[index] - 1)) / n for index, n in lengths.items()]
     points = np.concatenate([embeddings[index] for index in indices], dtype=np.float64)

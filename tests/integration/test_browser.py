@@ -82,11 +82,9 @@ def test_the_printed_link_leads_to_runs_their_comparison_and_the_report(store, p
         address = link.partition("#")[0] + arm.get_attribute("href")
 
         page.get_by_role("checkbox", name="Select all runs").check()
-        with page.context.expect_page() as opened:
-            page.get_by_text("Compare", exact=True).click()
-        expect(opened.value.get_by_text("Comparing 8 Runs").first).to_be_visible()
-        expect(opened.value.get_by_text("test/event_error_low", exact=True).first).to_be_attached()
-        opened.value.close()
+        page.get_by_text("Compare", exact=True).click()
+        expect(page.get_by_text("Comparing 8 Runs").first).to_be_visible()
+        expect(page.get_by_text("test/event_error_low", exact=True).first).to_be_attached()
 
         page.goto(address)
         page.get_by_role("tab", name="Artifacts").click()

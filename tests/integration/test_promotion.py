@@ -38,7 +38,9 @@ def set_score(store, key, score):
 def prepared(folder, **sections):
     """A finished sweep. Five steps beat no baseline, so the baselines are made hopeless."""
     store = open_store(folder / "store")
-    plan = trained(store, small_spec(folder, arms={"wide": {"model.width": 32}}, **sections))
+    base = {"model.positional_encoding": False}  # with it, every model is a clock and they tie
+    spec = small_spec(folder, base=base, arms={"wide": {"model.width": 32}}, **sections)
+    plan = trained(store, spec)
     for key in plan.baseline_keys:
         set_score(store, key, 1000.0)
     return store, plan

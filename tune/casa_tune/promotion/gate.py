@@ -106,7 +106,7 @@ def _overlap(trained_on: Sequence[Recording], recordings: Sequence[Recording]) -
     """A recording is known by its content, or by its name and length if it was exported anew."""
 
     def marks(recording: Recording) -> set[object]:
-        return {hashlib.sha256(recording.positions).digest(), (recording.name, len(recording))}
+        return {hashlib.sha256(recording.positions.data).digest(), (recording.name, len(recording))}
 
     known = {mark for recording in trained_on for mark in marks(recording)}
     return sum(bool(marks(recording) & known) for recording in recordings)

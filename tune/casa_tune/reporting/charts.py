@@ -38,8 +38,8 @@ def forest(figure: Figure, rows: Sequence[Row], objective: str) -> None:
     sides = ("better", "worse") if METRICS[objective].lower_is_better else ("worse", "better")
     axes.set_xlabel(f"change in test {objective}")
     for x, side, text in ((0, "left", f"← {sides[0]}"), (1, "right", f"{sides[1]} →")):
-        below = {"xytext": (0, -22), "textcoords": "offset points", "va": "top", "ha": side}
-        axes.annotate(text, (x, 0), xycoords="axes fraction", color=MUTED, **below)
+        note = axes.annotate(text, (x, 0), (0, -22), "axes fraction", "offset points")
+        note.set(color=MUTED, va="top", ha=side)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")

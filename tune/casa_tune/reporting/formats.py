@@ -25,6 +25,7 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _NEGATIVE_FIGURE = re.compile(r"^-(?=\d+\.\d+( |$))")
 
 
@@ -58,12 +59,14 @@ def as_markdown(report: Report, metrics: Sequence[str] = ()) -> str:
 
 def as_latex(report: Report, metrics: Sequence[str] = ()) -> str:
     """One `table` for each of the report's tables, to be `\\input` into a paper."""
-    lines = [r"% Needs \usepackage{booktabs}."]
+    lines = [r"% Needs \usepackage{booktabs}. With graphicx too, wide tables shrink to fit."]
+    lines += [r"\providecommand{\resizebox}[3]{#3}"]
     for index, table in enumerate(tables(report, metrics)):
         caption = [f"{table.title}."]
         caption += [] if index else [f"{headline(report)}.", *notes(report)]
         lines += ["", r"\begin{table}", r"\centering\small"]
-        lines += [rf"\caption{{{_latex(' '.join(caption))}}}", *_tabular(table), r"\end{table}"]
+        lines += [rf"\caption{{{_latex(' '.join(caption))}}}", _SHRINK]
+        lines += [*_tabular(table), r"\end{table}"]
     return "\n".join([*lines, ""])
 
 
@@ -76,7 +79,7 @@ def _tabular(table: Table) -> Iterator[str]:
     for part in (table.body, table.footer):
         yield from [r"\midrule"] if part else []
         yield from (line(row, part is table.body and i == table.best) for i, row in enumerate(part))
-    yield from (r"\bottomrule", r"\end{tabular}")
+    yield from (r"\bottomrule", r"\end{tabular}}")
 
 
 def _latex(text: str) -> str:

@@ -10,6 +10,7 @@ from casa_tune.reporting.model import Report, Row
 from casa_tune.reporting.page import as_html
 from casa_tune.reporting.tables import objective_table
 from casa_tune.selection import ranked_runs
+from casa_tune.stats import Interval
 from casa_tune.store import Store
 
 MOST_PICTURED_RUNS = 60
@@ -72,13 +73,14 @@ class Publication:
 
 def _figures(row: Row, objective: str) -> dict[str, float]:
     """Every metric's mean and interval, and the objective's difference from the reference."""
-    named = {}
+    named: dict[str, Interval] = {}
     for split, figures in (("test", row.test), ("val", row.validation)):
         named |= {f"{split}/{name}": interval for name, interval in figures.metrics.items()}
         if figures.difference:
             named[f"{split}/{objective}_difference"] = figures.difference[objective]
     ends = {"": "mean", "_low": "low", "_high": "high"}
-    values = {
+    # MLflow's comparison plots the first metric in the alphabet: let that be the one that decides.
+    values = {"objective": row.validation.metrics[objective].mean} | {
         name + suffix: getattr(interval, end)
         for name, interval in named.items()
         for suffix, end in ends.items()
