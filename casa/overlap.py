@@ -4,8 +4,8 @@ import numpy as np
 
 from casa.align import Frames
 
-_COST_RATIO = 0.65
-_COVERAGE = 0.7
+# (cost against the whole's, share covered): the more a part covers, the better it must fit.
+_ENOUGH = ((0.65, 0.7), (0.4, 0.95))
 _FRAMES = 1_000  # longer recordings are thinned, both alike
 
 
@@ -22,4 +22,6 @@ def is_partial(a: np.ndarray, b: np.ndarray) -> bool:
         path, cost = inner.warp(outer, inside=True)
         fits.append((cost / len(path), (np.ptp(path[:, 1]) + 1) / len(outer)))
     cost, coverage = min(fits)
-    return bool(cost < _COST_RATIO * whole_cost / len(whole) and coverage < _COVERAGE)
+    return any(
+        cost < ratio * whole_cost / len(whole) and coverage < most for ratio, most in _ENOUGH
+    )

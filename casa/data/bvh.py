@@ -13,7 +13,7 @@ from casa.data.units import frame_rate
 from casa.errors import InputError
 
 _MOTION = re.compile(
-    r"^\s*?MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s+Time\s*:\s*(\S+)", re.IGNORECASE | re.MULTILINE
+    r"^[ \t]*MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s+Time\s*:\s*(\S+)", re.IGNORECASE | re.MULTILINE
 )
 _TOKEN = re.compile(
     r"(?P<joint>(?:ROOT|JOINT)[ \t]+(?P<name>[^\n{]+))|(?P<end>End\s+Site)"

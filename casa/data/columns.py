@@ -20,6 +20,7 @@ _ROLES = {
 }
 _UNIT = re.compile(rf"[\s_(\[]+({'|'.join(METRES)}|px)[)\]]?$", re.IGNORECASE)
 _NAMES = "|".join(_FIELDS)
+_LONGEST_TITLE = 200  # the patterns backtrack
 _APART = r"[\s_.:/-]+"
 _PATTERNS = [
     re.compile(rf"(?P<joint>)(?P<field>{_NAMES})", re.IGNORECASE),
@@ -64,6 +65,7 @@ def read_columns(header: Row) -> Columns:
 
 def _scan(cells: list[str]) -> tuple[Columns, list[str]]:
     columns, faults = Columns(), []
+    cells = [cell if len(cell) <= _LONGEST_TITLE else "" for cell in cells]
     folded = [fold(cell) for cell in cells]
     for role, names in _ROLES.items():
         if found := [folded.index(name) for name in names.split() if name in folded]:
@@ -89,6 +91,7 @@ def _scan(cells: list[str]) -> tuple[Columns, list[str]]:
     if "" in whole and ("joint" in columns.roles or len(whole) == 1):
         columns.joints = {"": whole[""]}
     else:
+        columns.roles.pop("joint", None)
         faults += [f"{j} lacks its x or y column" for j in sorted(marked - set(whole)) if j]
         columns.joints = {joint: fields for joint, fields in whole.items() if joint}
     return columns, faults

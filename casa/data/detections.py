@@ -26,12 +26,9 @@ def to_recording(
     if not len(frames):
         raise InputError("there are no frames")
     first = int(frames.min())
-    step = int(np.gcd.reduce(frames - first)) if len(np.unique(frames)) > 2 else 1
-    frames = (frames - first) // step
+    frames = frames - first
     limits.check_recording(int(frames.max()) + 1, len(joints))
-    notes = [f"its frames {first}, {first + step}, ... count as 0, 1, ..."] * (
-        first > 1 or step > 1
-    )
+    notes = [f"its first frame, {first}, counts as frame 0"] * (first > 1)
     positions = np.full((frames.max() + 1, *points.shape[1:]), np.nan)
     shown = np.isfinite(points).all(-1).any(-1)
     frames, points = frames[shown], points[shown]

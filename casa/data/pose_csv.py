@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from casa.errors import InputError
 
 DEEPLABCUT_CONFIDENCE = 0.6  # its own default cutoff
 _INDIVIDUAL = "::"  # joins DeepLabCut's individual and body part
+_IMAGE = re.compile(r"(\d{1,15})\.(?:png|jpe?g)$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:landmark|lm|keypoint|kp|joint|point|pose)?[\s_]*(\d+)", re.IGNORECASE)
 
 
@@ -62,13 +64,16 @@ class _Rows:
 
     def __init__(self, table: Table, columns: Columns) -> None:
         header, roles, self.columns = table.header, columns.roles, columns
+        first = list(islice(table.rows, 1))
+        if first and ":" in dict(enumerate(first[0].cells)).get(roles.get("time", -1), ""):
+            del roles["time"]  # a time of day
         numeric = [index for fields in columns.joints.values() for index in fields.values()]
         numeric += [roles[role] for role in ("frame", "time", "milliseconds") if role in roles]
         titles, needed = [header.cells[index] for index in numeric], max(*numeric, *roles.values())
         numbers, values = Numbers(table.delimiter), []
         self.lines: list[int] = []
         self.texts: dict[str, list[str]] = {r: [] for r in ("joint", "person") if r in roles}
-        for row in table.rows:
+        for row in chain(first, table.rows):
             if row.cells == header.cells:  # repeated where files were joined
                 continue
             check_width(row, header)
@@ -83,6 +88,8 @@ class _Rows:
                     f"line {row.line}: {len(cells)} cells under a header of {len(header.cells)}; "
                     "is the file cut short?"
                 )
+            if "frame" in roles and (image := _IMAGE.search(cells[roles["frame"]])):
+                cells[roles["frame"]] = image[1]
             values.append(numbers.read(row.line, [cells[index] for index in numeric], titles))
             self.lines.append(row.line)
             for role, texts in self.texts.items():

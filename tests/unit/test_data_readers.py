@@ -106,6 +106,11 @@ def test_units_times_and_left_out_frames(read):
     assert recording.fps == 50
 
 
+def test_image_names_for_frames_and_a_time_of_day(read):
+    recording = read("frame,timestamp,a_x,a_y\nimg0.png,9:30:00,1,1\nimg2.png,9:30:01,2,2\n")
+    np.testing.assert_equal(recording.positions[:, 0, 0], [1, NAN, 2])
+
+
 def test_low_confidence_is_a_gap(read):
     text = "a_x,a_y,a_score\n1,1,0.9\n2,2,0.1\n3,3,0.4\n"
     np.testing.assert_equal(read(text).positions[:, 0, 0], [1, NAN, 3])
@@ -135,6 +140,7 @@ def test_one_joint_spelled_with_odd_spaces_is_one_joint(read):
         ("a_x,a_y,b_x\n1,2,3\n", "b lacks its x or y"),
         ("a_x,a_y,a_z,b_x,b_y\n1,2,3,4,5\n", "b has no z"),
         ("a_x,a_y\nnan,nan\n", "every point is missing"),
+        pytest.param("a" + " " * 100_000 + "b\n", "no pose columns", id="one long line"),
         ("name,age\nAl,3\n", "no pose columns"),
         ("é_x,é_y\n1,2\n".encode("cp1252"), "not UTF-8"),
         ("", "empty"),
