@@ -79,7 +79,7 @@ def align(
     from casa.aligner import BASELINES
     from casa.data import locate_recording
     from casa.data.merge import common_ground
-    from casa.overlap import is_partial
+    from casa.overlap import is_partial, unplaced
 
     check_output(out, [".csv"], [model, a, b])
     check_outside(out, a, b)
@@ -88,11 +88,13 @@ def align(
     (source, first), (other, second) = (locate_recording(r, _body_models(settings)) for r in (a, b))
     names = source.event_names if source.event_names == other.event_names else ()
     dataset = common_ground(first, second) if model in BASELINES else source
-    embeddings = _open(model, dataset, settings, store).embed_all([first, second])
+    aligner = _open(model, dataset, settings, store)
+    embeddings = aligner.embed_all([first, second])
     if partial is None:
-        partial = method == "dtw" and is_partial(*embeddings)
+        partial = method == "dtw" and is_partial(*unplaced(aligner, embeddings))
         if partial:
             click.echo("One covers only part of the other; --whole matches their ends.", err=True)
+    embeddings = unplaced(aligner, embeddings) if partial else embeddings
     path = match(embeddings[0], embeddings[1], method, partial)
     with replacing(out) as draft:
         np.savetxt(draft, path, "%d", ",", header="frame_a,frame_b", comments="")
