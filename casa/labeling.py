@@ -2,7 +2,7 @@
 
 Each recording is warped onto the labelled ones most like it, and each of those votes for a frame.
 Then its nearest neighbours vote with their own estimates, which bridges differences in style and
-view. Votes count by the quality of the match. The work grows linearly with the recordings.
+view. Votes count by the quality of the match. A recording needs at most about 20 warps.
 """
 
 from __future__ import annotations
@@ -160,10 +160,8 @@ def _vote(
     for event in np.flatnonzero(np.isnan(own)) if matches else ():
         cast = np.isfinite(votes[:, event])
         if cast.any():
-            frames, weights = (
-                votes[cast, event],
-                np.array([m.cost**-_SHARPNESS for m in matches])[cast],
-            )
+            frames = votes[cast, event]
+            weights = np.array([m.cost**-_SHARPNESS for m in matches])[cast]
             result[event] = np.quantile(frames, 0.5, weights=weights, method="inverted_cdf")
             doubt[event] = np.abs(frames - result[event]).mean()
     # Estimates give way to the given events on either side, and stay in order.

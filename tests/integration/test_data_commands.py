@@ -103,13 +103,19 @@ def test_a_model_trained_on_an_unlabelled_folder(joints):
     assert "cycle_error" in trained.stdout
     casa("embed", "model", folder / "synthetic_000.csv", "--out", "clip.npy")
     assert len(np.load("clip.npy")) == len(recordings[0])
-    clip = recordings[0]
-    Path("part.csv").write_text(pose_files.wide_csv(clip.positions[10:35], clip.joints))
-    casa("align", "model", "part.csv", folder / "synthetic_000.csv", "--partial", "--out", "p.csv")
-    path = np.loadtxt("p.csv", int, delimiter=",", skiprows=1)
-    assert abs(np.median(path[:, 1] - path[:, 0]) - 10) <= 2
     Path("short.csv").write_text(pose_files.wide_csv(np.ones((5, 1, 3)), ["right_hip"]))
     assert "right_ankle" in casa("embed", "model", "short.csv", "--out", "x.npy", status=2).stderr
+
+
+def test_a_trained_model_places_a_part(takes):
+    settings = [f"--set={pair}" for pair in (*TINY, "train.steps=60")]
+    casa("train", "--data", takes, "--out", "model", *settings)
+    clip = DEMO.recordings[1]
+    start, stop = clip.events[[1, 4]]
+    Path("part.csv").write_text(pose_files.wide_csv(clip.positions[start:stop], clip.joints))
+    casa("align", "model", "part.csv", takes / f"{clip.name}.csv", "--partial", "--out", "path.csv")
+    path = np.loadtxt("path.csv", int, delimiter=",", skiprows=1)
+    assert abs(np.median(path[:, 1] - path[:, 0]) - start) <= 3
 
 
 def test_the_player_plays_in_a_browser(takes):
