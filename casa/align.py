@@ -16,6 +16,8 @@ METHODS = ("dtw", "nearest")
 MAX_CELLS = 50_000 * 50_000
 _BLOCK_CELLS = 1 << 20
 _DIAGONAL, _DOWN, _ACROSS = 0, 1, 2
+# With free ends, the cheapest path would often park on the one frame that is most alike overall.
+_PARKING_SURCHARGE = 0.5
 
 
 class Frames:
@@ -54,6 +56,8 @@ def dtw(cost: np.ndarray) -> np.ndarray:
     """The cheapest path from corner to corner of `cost` [N, M]; each cell on it counts once."""
     if cost.ndim != 2 or not cost.size:
         raise InputError(f"a cost matrix needs rows and columns, got shape {cost.shape}")
+    if np.isnan(cost.min()):
+        raise InputError("a cost matrix cannot hold NaN")
     height = max(1, _BLOCK_CELLS // cost.shape[1])
     blocks = (
         np.ascontiguousarray(cost[start : start + height], dtype=np.float64)
@@ -113,25 +117,24 @@ def _warp(
     totals[0] = 0.0
     row = 0
     for block in costs:
-        _advance(block, totals, steps[row : row + len(block)])
+        _advance(block, totals, steps[row : row + len(block)], _PARKING_SURCHARGE * inside)
         row += len(block)
     end = int(totals[1:].argmin()) if inside else width - 1
     return _trace(steps, end, inside), float(totals[end + 1])
 
 
 @njit(cache=True, nogil=True)
-def _advance(cost: np.ndarray, totals: np.ndarray, steps: np.ndarray) -> None:
+def _advance(cost: np.ndarray, totals: np.ndarray, steps: np.ndarray, surcharge: float) -> None:
     for i in range(cost.shape[0]):
         diagonal, left = totals[0], np.inf
         totals[0] = np.inf
         for j in range(cost.shape[1]):
-            above = totals[j + 1]
+            above = totals[j + 1] + (surcharge * cost[i, j] if surcharge else 0.0)
             step = _DOWN if above < diagonal else _DIAGONAL
             best = above if above < diagonal else diagonal
             steps[i, j] = _ACROSS if left < best else step
             left = (left if left < best else best) + cost[i, j]
-            totals[j + 1] = left
-            diagonal = above
+            diagonal, totals[j + 1] = totals[j + 1], left
 
 
 @njit(cache=True, nogil=True)

@@ -47,6 +47,14 @@ def test_partial_finds_the_part_on_either_side(method, frames):
         np.testing.assert_allclose(found, np.linspace(30, 60, frames), atol=1)
 
 
+def test_partial_does_not_park_on_one_frame_when_the_subjects_differ():
+    times = np.linspace(0, 1, 101)
+    whole = np.column_stack([helix(times), np.zeros(101)])
+    whole[45, -1] = 0.5  # one frame is a little more like the other subject throughout
+    part = np.column_stack([helix(times[30:61]), np.full(31, 2.0)])
+    np.testing.assert_array_equal(align(part, whole, partial=True)[[0, -1], 1], [30, 60])
+
+
 def test_carry_averages_matches_and_leaves_other_frames_unknown():
     path = np.array([[1, 0], [2, 1], [2, 2], [3, 2]])
     np.testing.assert_array_equal(carry(path, [2, 3, 0, -1, 9]), [1.5, 2, np.nan, np.nan, np.nan])

@@ -19,6 +19,7 @@ from casa_tune.reporting.tables import Table, plain
 from casa_tune.store import Store
 
 MOST_FOREST_ROWS = 40
+MOST_ROWS_IN_FULL = 200
 MOST_CHARTED = 16  # sections
 MOST_EXHIBITED = 3  # sections
 MOST_TRIALS = 500
@@ -104,7 +105,11 @@ def _comparisons(report: Report, section: Section) -> Iterator[Block]:
 
 def _figures_in_full(section: Section) -> Iterator[Block]:
     usual = [name for name in tables.USUAL_METRICS if name != section.objective]
-    yield _table(tables.metric_table(section, usual))
+    overview = _table(tables.metric_table(section, usual))
+    if len(section.rows) > MOST_ROWS_IN_FULL:
+        yield replace(overview, caption="The CSV and JSON formats have every other figure.")
+        return
+    yield overview
     for split in ("test", "validation"):
         for differences in (False, True):
             table = tables.metric_table(section, list(METRICS), split, differences)
@@ -143,10 +148,12 @@ def _pictures(report: Report, section: Section, store: Store) -> Iterator[Block]
         image=_image("png", embeddings.tsne, shown.models, shown.recordings, shown.event_names),
     )
     pairs = pairs_of(shown.recordings)
+    labelled = all(recording.labelled for recording in pairs[0])
+    aim = " It should pass through the red dots, the true events." if labelled else ""
     yield Block(
         title="Matches",
         caption="Distances between the frames of two test recordings; dark is near. The yellow "
-        "line is the DTW path. It should pass through the red dots, the true events.",
+        f"line is the DTW path.{aim}",
         image=_image("png", embeddings.matches, shown.models, pairs),
     )
     (name, best), (a, b) = next(iter(shown.models.items())), pairs[0]

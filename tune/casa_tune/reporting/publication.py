@@ -79,12 +79,11 @@ def _figures(row: Row, objective: str) -> dict[str, float]:
         if figures.difference:
             named[f"{split}/{objective}_difference"] = figures.difference[objective]
     ends = {"": "mean", "_low": "low", "_high": "high"}
-    # MLflow's comparison plots the first metric in the alphabet: let that be the one that decides.
+    # MLflow's comparison plots the metric that was logged first: let it be the one that decides.
     values = {"objective": row.validation.metrics[objective].mean} | {
         name + suffix: getattr(interval, end)
         for name, interval in named.items()
         for suffix, end in ends.items()
     }
-    return {"seeds": row.seeds} | {
-        name: value for name, value in values.items() if value is not None
-    }
+    values["seeds"] = row.seeds
+    return {name: value for name, value in values.items() if value is not None}

@@ -66,7 +66,7 @@ def _section(plan: Plan, arms: Sequence[Arm], results: Results) -> Section:
         rows.append(
             Row(
                 arm=arm[0].arm,
-                cell=arm[0],
+                cell=arm[0] if actions == 1 else _of_all_actions(arm[0]),
                 test=test,
                 validation=validation,
                 seeds=counts.pop("finished", 0),
@@ -88,6 +88,10 @@ def _section(plan: Plan, arms: Sequence[Arm], results: Results) -> Section:
         effects=_effects(plan, [arm[0] for arm in arms], values[:, :, 0, column], sign),
         best=_best(rows, objective),
     )
+
+
+def _of_all_actions(cell: Cell) -> Cell:
+    return replace(cell, settings={k: v for k, v in cell.settings.items() if k != "data.action"})
 
 
 def _state(keys: Sequence[str], results: Results) -> str:
