@@ -17,7 +17,7 @@ from casa_tune.tracking.server import serving
 from casa_tune.trial import train_jobs
 from sweeps import Casa, assert_mirrored, casa, mlflow_runs, small_data, small_spec, wait_for
 
-ARMS = {"long": {"train.steps": 700}}
+ARMS = {"long": {"train.steps": 1000}}
 # A checkpoint at every chance, so that a kill often lands in the middle of a write.
 ALWAYS_WRITING = {"CASA_CHECKPOINT_SECONDS": "0"}
 

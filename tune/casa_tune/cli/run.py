@@ -67,8 +67,8 @@ def sync(spec: str | None, store: str | None) -> None:
     """Bring MLflow up to date with the store, for one spec or all."""
     from casa_tune.tracking import try_sync
 
-    opened = _open(store, spec)
-    for name in _spec_names(opened, spec):
+    opened, only = _open(store, spec)
+    for name in _spec_names(opened, only):
         if not try_sync(opened, name):
             raise SystemExit(1)
         click.echo(f"{name}: up to date")
@@ -89,8 +89,8 @@ def ui(spec: str | None, port: int, store: str | None) -> None:
     from casa_tune.tracking.client import redacted, runs_link, team_uri
     from casa_tune.tracking.server import HOST, check_port, serving
 
-    opened = _open(store, spec)
-    names = _spec_names(opened, spec)
+    opened, only = _open(store, spec)
+    names = _spec_names(opened, only)
     team_server = uri if (uri := team_uri() or "").startswith("http") else None
     if not team_server:
         check_port(port)
@@ -108,24 +108,22 @@ def ui(spec: str | None, port: int, store: str | None) -> None:
         while server.poll() is None:
             with suppress(subprocess.TimeoutExpired):
                 server.wait(RESYNC_SECONDS)
-            for name in _spec_names(opened, spec):  # A cluster may be filling the store.
+            for name in _spec_names(opened, only):  # A cluster may be filling the store.
                 try_sync(opened, name)
         raise OSError(f"the MLflow server ended with status {server.returncode}")
 
 
-def _open(store: str | None, spec: str | None) -> Store:
-    from casa_tune.spec import spec_name
+def _open(store: str | None, spec: str | None) -> tuple[Store, str | None]:
+    from casa_tune.selection import locate
     from casa_tune.store import open_store
     from casa_tune.submissions import store_for
 
-    return open_store(store_for(store, spec and spec_name(spec)))
+    return locate(spec, store) if spec else (open_store(store_for(store)), None)
 
 
-def _spec_names(store: Store, spec: str | None) -> list[str]:
+def _spec_names(store: Store, only: str | None) -> list[str]:
     """The given spec's name, or all in the store, the latest first."""
-    from casa_tune.spec import spec_name
-
-    plans = [store.plan(name) for name in ([spec_name(spec)] if spec else store.plan_names())]
+    plans = [store.plan(name) for name in ([only] if only else store.plan_names())]
     if not plans:
         raise InputError(f"the store {store.uri} has no runs yet; start with `casa run`")
     return [plan.name for plan in sorted(plans, key=lambda plan: -plan.created)]
