@@ -84,7 +84,7 @@ def test_the_printed_link_leads_to_runs_their_comparison_and_the_report(store, p
         page.get_by_role("checkbox", name="Select all runs").check()
         page.get_by_text("Compare", exact=True).click()
         expect(page.get_by_text("Comparing 8 Runs").first).to_be_visible()
-        expect(page.get_by_role("link", name="test/event_error_low", exact=True)).to_be_attached()
+        expect(page.get_by_role("link", name="objective", exact=True)).to_be_attached()
 
         page.goto(address)
         page.get_by_role("tab", name="Artifacts").click()
