@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -26,6 +27,7 @@ NO_OUTSIDE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",
 }
+FAKE_PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider"
 FOREIGN = ("AWS_", "CASA_", "MLFLOW_", "RAY_")
 """Variables with which a developer's shell could point a test at real services."""
 
@@ -121,20 +123,28 @@ class Postgres(Server):
         if not any(found):
             pytest.fail("PostgreSQL is not installed: run .ci/install-servers")
         programs = Path(next(filter(None, found))).resolve().parent
-        user = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to be root.
-            user = {"user": "nobody"}
-            shutil.chown(self.folder, "nobody")
+        prefix, user = self._not_root()
         setup = [programs / "initdb", "-D", "data", "-U", "casa", "-A", "trust", "-E", "UTF8"]
-        assert self.spawn([*setup, "--no-sync"], **user).wait() == 0, self.log.read_text()
+        assert self.spawn([*prefix, *setup, "--no-sync"], **user).wait() == 0, self.log.read_text()
         place = ["-h", HOST, "-p", str(self.port)]
-        self.spawn([programs / "postgres", "-D", "data", "-k", self.folder, "-F", *place], **user)
+        server = [programs / "postgres", "-D", "data", "-k", self.folder, "-F", *place]
+        self.spawn([*prefix, *server], **user)
         self.until(lambda: subprocess.call([programs / "pg_isready", "-q", *place]) == 0)
         self.url = f"postgresql+psycopg2://casa@{HOST}:{self.port}/postgres"
 
+    def _not_root(self):
+        """PostgreSQL refuses to be root. Gives a prefix for its commands, and options for Popen."""
+        if os.geteuid():
+            return [], {}
+        try:
+            shutil.chown(self.folder, "nobody")
+        except OSError:  # The root of a user namespace, which has no other user.
+            return ["unshare", "--map-user=65534"], {}
+        return [], {"user": "nobody"}
+
     def __exit__(self, *_):
         with suppress(AttributeError):
-            self.process.send_signal(2)  # Its fast shutdown, which also frees its shared memory.
+            self.process.send_signal(signal.SIGINT)  # A shutdown that frees its shared memory.
             self.process.wait()
         super().__exit__()
 
@@ -206,11 +216,22 @@ class RayCluster(Server):
         """Ray's real autoscaler, with its test provider, which starts nodes on this machine."""
         head = "f" * 51 + "00000"
         idle_head = {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0}
-        config = {
+        steps = (
+            "initialization",
+            "setup",
+            "head_setup",
+            "worker_setup",
+            "head_start_ray",
+            "worker_start_ray",
+        )
+        config = {f"{step}_commands": [] for step in steps} | {
+            "cluster_synced_files": [],
+            "file_mounts": {},
             "cluster_name": "tests",
             "max_workers": 4,
             "provider": {
-                "type": "fake_multinode",
+                "type": "external",  # `fake_multinode` needs a file that Ray's wheel lacks.
+                "module": f"{FAKE_PROVIDER}.FakeMultiNodeProvider",
                 "gcs_address": self.address,
                 "head_node_id": head,
                 "launch_multiple": True,

@@ -50,6 +50,11 @@ def status(*arguments, **expected):
     return json.loads(casa("status", "--json", *arguments, **expected).out)
 
 
+def contents(storage):
+    bucket, _, folder = storage.rpartition("/")
+    return [open_store(storage).read(path) for path in open_store(bucket).sizes(folder)]
+
+
 def checkpointed(store, keys):
     return [key for key in keys if store.history(key) and store.size(run_path(key, RESUME))]
 
@@ -101,14 +106,14 @@ def test_from_a_spec_to_a_promoted_model(cluster, storage, tmp_path, laptop, s3,
         json.dumps(cluster.get("/api/jobs/")).encode(),
         repr([parents, children]).encode(),
     ]
-    visible += [store.read(path) for path in store.sizes("")]
+    visible += contents(storage)
     folders = [
         tmp_path,
         team_mlflow.folder / "artifacts",
         cluster.folder / "ray/session_latest/logs",
     ]
     visible += [p.read_bytes() for each in folders for p in each.rglob("*") if p.is_file()]
-    assert len(visible) > 50
+    assert len(contents(storage)) > 20 and len(visible) > 50
     for secret in (s3.secret, team_mlflow.password, cluster.token):
         assert not any(secret.encode() in content for content in visible)
 
@@ -178,7 +183,7 @@ def test_a_wrong_token_is_refused_before_anything_is_written(cluster, storage, t
     for token in ("0" * 64, None):
         refused = submit(cluster, spec, storage, status=2, env={"RAY_AUTH_TOKEN": token})
         assert "refused this machine's token" in refused.err and len(refused.err.splitlines()) == 1
-    assert not open_store(storage).sizes("")
+    assert not contents(storage)
 
 
 def test_resources_that_fit_no_node_are_refused_at_submission(cluster, storage, tmp_path):

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 
 import casa
 from casa_cluster import environment, template
+from casa_cluster.node_types import worker_types
 from casa_tune.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
@@ -44,6 +45,8 @@ def test_rays_launcher_accepts_them():
         prepared = prepare_config(yaml.safe_load(text))
         validate_config(prepared)
         assert prepared["max_workers"] == workers
+        startable = [({"CPU": 8, "GPU": 1}, 8)] if text is AWS else []
+        assert worker_types(yaml.safe_dump(prepared)) == worker_types(text) == startable
 
 
 MISTAKES = [

@@ -82,10 +82,11 @@ class Driver:
             self._stack.enter_context(connected(self.address))
             import ray.tune  # noqa: F401 (before the writer's thread imports much of the same)
 
-            from casa_tune.preflight import check_storage, node_kinds
+            from casa_tune.preflight import check_storage, live_nodes, node_kinds
 
             runs = MAX_RUNS if self.plan.search else len(self.plan.keys)
-            self._grant = grant(self.plan.resources, node_kinds(), runs, _device(self.plan))
+            nodes = node_kinds(self.plan.resources) if self.address else live_nodes()
+            self._grant = grant(self.plan.resources, nodes, runs, _device(self.plan))
             if self.address:
                 check_storage(self.store, claim.path)
             self.writer.start()

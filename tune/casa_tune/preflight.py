@@ -2,12 +2,14 @@
 
 import socket
 import uuid
+from collections.abc import Mapping
+from typing import Any
 
 import ray
-from ray._private.state import state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from casa.errors import InputError
+from casa_cluster import node_types
 from casa_tune.objects import SCRATCH
 from casa_tune.resources import NodeKind
 from casa_tune.store import Store
@@ -21,14 +23,12 @@ def live_nodes() -> list[NodeKind]:
     return [NodeKind(node["Resources"]) for node in ray.nodes() if node["Alive"]]
 
 
-def node_kinds() -> list[NodeKind]:
+def node_kinds(asked: Mapping[str, Any]) -> list[NodeKind]:
     """The nodes that are up, and those that the autoscaler can start."""
-    config = state.get_cluster_config()
-    startable = [
-        NodeKind(dict(group.resources), UNBOUNDED if group.max_count < 0 else group.max_count)
-        for group in (config.node_group_configs if config else ())
-        if group.max_count and group.resources
-    ]
+    types = node_types.startable()
+    if types is None:  # They cannot be known, so the spec's `resources` are trusted.
+        types = [({"CPU": asked.get("cpu", 1), "GPU": asked.get("gpu", 0)}, UNBOUNDED)]
+    startable = [NodeKind(resources, count) for resources, count in types]
     # A node that is up is also counted in its type's maximum.
     shapes = {_shape(kind) for kind in startable}
     return startable + [node for node in live_nodes() if _shape(node) not in shapes]
