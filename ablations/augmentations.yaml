@@ -2,7 +2,7 @@
 name: augmentations
 data: demo
 seeds: 3
-base: {recipe: paper, model.width: 75}
+base: {recipe: paper}
 leave_one_out: [augment.angle, augment.translation, augment.vposer, augment.flip]
 arms:
   temporal-only:

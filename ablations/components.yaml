@@ -2,7 +2,7 @@
 name: components
 data: demo
 seeds: 3
-base: {recipe: paper, model.width: 75}
+base: {recipe: paper}
 leave_one_out:
   - model.positional_encoding
   - model.projection_head

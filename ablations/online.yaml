@@ -2,7 +2,7 @@
 name: online
 data: demo
 seeds: 3
-base: {recipe: paper, model.width: 75}
+base: {recipe: paper}
 arms:
   online: {eval.online: on}
   tcc: {recipe: tcc}

@@ -65,6 +65,7 @@ def main():
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--eager", action="store_true", help="on a GPU, no Triton and no graph")
     parser.add_argument("--together", type=int, default=8, help="runs that share a GPU")
     parser.add_argument("--seconds", type=float, default=None, help="spent timing each figure")
     args = parser.parse_args()
@@ -82,6 +83,7 @@ def main():
             "train.steps": 10**6,
             "train.device": args.device,
             "train.precision": args.precision,
+            "train.gpu_kernels": not args.eager,
         }
         three = five | {"augment.angle": False, "augment.vposer": False}
         alone = Run(dataset, resolve(three))
@@ -98,8 +100,8 @@ def main():
             f"; {ms['together'] / args.together:.2f} ms a run of {args.together}" if on_gpu else ""
         )
         print(
-            f"{name:5} plain {ms['plain']:.1f} ms; casa in {alone.engine.dtype} {ms['casa']:.2f} ms "
-            f"({ms['plain'] / ms['casa']:.1f}×); all five augmentations "
+            f"{name:5} plain {ms['plain']:.1f} ms; casa in {alone.engine.dtype} "
+            f"{ms['casa']:.2f} ms ({ms['plain'] / ms['casa']:.1f}×); all five augmentations "
             f"{ms['five'] / ms['casa'] - 1:+.0%}{shared}",
             flush=True,
         )

@@ -52,7 +52,13 @@ class Aligner(ABC):
         from casa.align import align
 
         first, second = self.embed_all([a, b])
+        if partial:
+            first, second = self.unplaced(first), self.unplaced(second)
         return align(first, second, method, partial)
+
+    def unplaced(self, embedding: np.ndarray) -> np.ndarray:
+        """The embedding without its place on a timeline, which is less sure for a fragment."""
+        return embedding
 
     def stream(self, reference: Motion, fps: float | None = None) -> Stream:
         """Follow live frames, at `fps` or the model's own rate, through `reference`."""

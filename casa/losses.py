@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import torch
@@ -73,20 +72,15 @@ def matching_loss(z: Tensor, batch: Batch, config: Config, width: int) -> Tensor
         keys, own = z.split([frames.split, len(z) - frames.split])
         target, weight = batch.target[frames.split :], batch.weight[frames.split :]
         sources, rows = frames.sides()
-    total, expected = kernels.match(own, keys, rows, sources, scale, squared)
+    total, expected = kernels.choose(config, z.device).match(
+        own, keys, rows, sources, scale, squared
+    )
     if settings.kind == "regression":
         return (expected - target).square() @ weight
 
-    # Cross-entropy is the logsumexp less the mean logit of the few frames near the target.
-    sigma = settings.sigma if settings.kind == "soft" and not settings.jitter else 0
-    reach = math.ceil(2.5 * sigma)
-    start, stop = sources.bounds[rows.owner].unbind(1)
-    index = target.round().int()[:, None] + torch.arange(-reach, reach + 1, device=z.device)
-    share = ((index - target[:, None]) / (sigma or 1)).square().mul(-0.5).exp()
-    share = share * ((index >= 0) & (index < (stop - start)[:, None]))
-    share = share / share.sum(1, keepdim=True)
-    near = torch.nn.functional.embedding((index + start[:, None]).clamp(0, len(keys) - 1), keys)
-    distance = (near.float() - own.float()[:, None]).square().sum(-1)
+    # Cross-entropy is the logsumexp less the logit of the target.
+    wanted = keys[sources.bounds[rows.owner, 0] + target.round().int()]
+    distance = (wanted.float() - own.float()).square().sum(1)
     if not squared:
         distance = distance.clamp_min(COINCIDENT).sqrt()
-    return (total + scale * (share * distance).sum(1)) @ weight
+    return (total + scale * distance) @ weight

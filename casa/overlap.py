@@ -9,15 +9,6 @@ _ENOUGH = ((0.65, 0.7), (0.4, 0.95))
 _FRAMES = 1_000  # longer recordings are thinned, both alike
 
 
-def unplaced(model: object, embeddings: list[np.ndarray]) -> list[np.ndarray]:
-    """Embeddings without the last column that a model's timeline adds.
-
-    A place on the timeline takes the recording for a whole action, so it misleads about parts.
-    """
-    has_timeline = getattr(model, "timeline", None) is not None
-    return [embedding[:, :-1] for embedding in embeddings] if has_timeline else embeddings
-
-
 def is_partial(a: np.ndarray, b: np.ndarray) -> bool:
     """Whether one embedding fits a part of the other far better than it fits the whole.
 

@@ -15,7 +15,7 @@ from casa.normalize import Normalizer
 
 PAPER_HEADS = 15
 # What these name is in a run's key by its content or its effects, or is not part of a result.
-_NOT_IDENTITY = ("recipe", "train.device", "body.models", "body.vposer")
+_NOT_IDENTITY = ("recipe", "train.device", "train.gpu_kernels", "body.models", "body.vposer")
 
 
 @lru_cache(maxsize=64)

@@ -11,17 +11,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from casa.align import Frames, carry
 from casa.timebase import rows_at, smooth
 
-P = dict(stiff=1.5, give=0.3, scale=2.0, pw=1)
 MOST_RECORDINGS = 128  # that a template is averaged over
 _CANDIDATES = 8  # recordings tried as the first template
 _ROUNDS = 3
 _RELAXATIONS = 5
 _COVERAGE = 0.4  # the template spans the moments that this share of the recordings shows
 _SLOWEST = 0.02  # of a recording's tempo: places always advance
+_STIFFNESS = 0.15  # of the spring, in units of the template's variance
+_YIELD = 0.3  # how soon a stretched spring gives way
+_FRAGMENT = 0.9  # a recording is a fragment if free ends shrink its misfit to this share
+_WEIGHT = 2.0  # of the place beside the embedding, where both change as they usually do
 _TINY = 1e-9
 
 
@@ -49,9 +53,10 @@ class Timeline:
 
     def place(self, z: np.ndarray) -> np.ndarray:
         """The moment [T] of each frame of `z` [T, E]. It rises, and may run past either end."""
-        place = self._warp(z)[0]
         if len(z) < 3:
-            return place
+            return np.sort(Frames(z, self.template[0]).nearest(self._frames)).astype(float)
+        whole, part = self._warp(z)[0], self._warp(z, inside=True)[0]
+        place = part if self._misfit(z, part) < _FRAGMENT * self._misfit(z, whole) else whole
         for _ in range(_RELAXATIONS):
             tempo = self._tempo(place)
             place = self._relax(z, place, tempo)
@@ -60,15 +65,17 @@ class Timeline:
 
     def extend(self, z: np.ndarray) -> np.ndarray:
         """`z` with its place as one more column, scaled to outweigh the rest."""
-        column = (
-            (self.place(z) - len(self.template) / 2) * P["scale"] * np.sqrt(self._usual_sharpness)
-        )
+        column = (self.place(z) - len(self.template) / 2) * _WEIGHT * np.sqrt(self._usual_sharpness)
         return np.column_stack([z, column]).astype(np.float32)
 
     @cached_property
-    def trust(self) -> np.ndarray:
+    def _trust(self) -> np.ndarray:
         """Per moment, from 0 to 1: how well a frame can be told from its neighbours."""
         return np.minimum(self._sharpness / self._usual_sharpness, 1)
+
+    @cached_property
+    def _frames(self) -> Frames:
+        return Frames(self.template, self.template[0])
 
     @cached_property
     def _slopes(self) -> np.ndarray:
@@ -87,12 +94,19 @@ class Timeline:
     def _variance(self) -> float:
         return float(np.cov(self.template.T, aweights=self._sharpness, ddof=0).trace()) + _TINY
 
-    def _warp(self, z: np.ndarray) -> tuple[np.ndarray, float]:
+    def _warp(self, z: np.ndarray, inside: bool = False) -> tuple[np.ndarray, float]:
         """Places by DTW, and the path's mean cost."""
-        # Copies of the end frames take up the parts of the template that the recording lacks.
-        frames = Frames(np.vstack([z[:1], z, z[-1:]]), self.template[0])
-        path, cost = frames.warp(Frames(self.template, self.template[0]))
-        return carry(path, np.arange(1, len(z) + 1)), cost / len(path)
+        path, cost = Frames(z, self.template[0]).warp(self._frames, inside)
+        place = carry(path, np.arange(len(z)))
+        # The end frames also take up the parts of the template that the recording lacks.
+        place[0], place[-1] = (
+            path[path[:, 0] == 0, 1].max(),
+            path[path[:, 0] == len(z) - 1, 1].min(),
+        )
+        return place, cost / len(path)
+
+    def _misfit(self, z: np.ndarray, place: np.ndarray) -> float:
+        return float(np.linalg.norm(z - rows_at(self.template, place), axis=1).mean())
 
     def _tempo(self, place: np.ndarray) -> float:
         """Moments per frame, over the part of the recording that moves."""
@@ -104,18 +118,14 @@ class Timeline:
         return float(np.clip(np.interp(at, frames, place).std() / (at.std() + _TINY), 1e-3, 20))
 
     def _relax(self, z: np.ndarray, place: np.ndarray, tempo: float) -> np.ndarray:
-        """One Gauss-Newton step on Σ trust ‖z − template(place)‖² + Σ spring (Δplace − tempo)²."""
-        from scipy.linalg import solveh_banded
-
+        """A Gauss-Newton step on Σ trust ‖z − template(place)‖² + Σ spring (Δplace − tempo)²."""
         moment = place.round().astype(int).clip(0, len(self.template) - 1)
-        trust = self.trust[moment] * (np.abs(place - moment) < 1)
+        trust = self._trust[moment] * (np.abs(place - moment) < 1)
         hold = trust * self._sharpness[moment]
         pull = trust * np.einsum("te,te->t", z - self.template[moment], self._slopes[moment])
         # A spring that is stretched far gives way: a pause must not drag its neighbours along.
         strain = np.diff(place) / tempo - 1
-        spring = (
-            0.1 * P["stiff"] * self._variance / tempo**2 / (1 + P["give"] * strain**2) ** P["pw"]
-        )
+        spring = _STIFFNESS * self._variance / tempo**2 / (1 + _YIELD * strain**2)
         left, right, anchor = np.append(0, spring), np.append(spring, 0), 1e-6 * spring.mean()
         bands = np.stack([-left, hold + anchor + left + right])
         return solveh_banded(

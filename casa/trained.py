@@ -8,7 +8,7 @@ import numpy as np
 
 from casa import checkpoint
 from casa.aligner import Aligner
-from casa.config import Config, flatten, resolve
+from casa.config import Config, flatten, restore
 from casa.encoder import Encoder
 from casa.model import Network
 from casa.normalize import Normalizer
@@ -36,7 +36,7 @@ class TrainedModel(Aligner):
     @classmethod
     def from_bytes(cls, data: bytes, name: str) -> "TrainedModel":
         header, arrays = checkpoint.load("model", data, name)
-        config, normalizer = resolve(header["settings"]), Normalizer.from_json(header["normalizer"])
+        config, normalizer = restore(header["settings"]), Normalizer.from_json(header["normalizer"])
         network = Network(config, len(normalizer.joints) * normalizer.dims)
         timebase = Timebase(**header["timebase"])
         encoder = Encoder(network, network.layout.pack(arrays), timebase.stride)
@@ -71,6 +71,9 @@ class TrainedModel(Aligner):
             ending_now = [poses[(len(poses) - 1) % stride :: stride] for poses in resampled]
             rows += [self._placed(z)[-1].copy() for z in self.encoder.sequences(ending_now)]
         return np.stack(rows)
+
+    def unplaced(self, embedding: np.ndarray) -> np.ndarray:
+        return embedding[:, :-1] if self.timeline else embedding
 
     def _placed(self, embedding: np.ndarray) -> np.ndarray:
         return self.timeline.extend(embedding) if self.timeline else embedding

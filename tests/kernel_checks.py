@@ -3,7 +3,6 @@
 import torch
 import torch.nn.functional as F
 
-from casa import kernels
 from casa.kernels.spans import Spans, padded
 
 TOLERANCE = {torch.float32: 2e-5, torch.bfloat16: 2e-2}
@@ -36,7 +35,7 @@ def compare(fast, naive, inputs, width=None):
         assert (a - b).abs().max() <= TOLERANCE[inputs[0].dtype] * b.abs().max() + 1e-6
 
 
-def check_attention(width, heads, device, dtype):
+def check_attention(kernels, width, heads, device, dtype):
     torch.manual_seed(0)
     rows, sources = spans([37, 1, 300, 16], device), spans([5, 270, 2, 33], device)
     columns = padded(width)
@@ -55,7 +54,7 @@ def check_attention(width, heads, device, dtype):
     compare(lambda q, kv: kernels.attend(q, kv, rows, sources, width, heads), naive, inputs, width)
 
 
-def check_norm(width, beside, device, dtype):
+def check_norm(kernels, width, beside, device, dtype):
     torch.manual_seed(0)
 
     def naive(x, gain, bias, other):
@@ -69,7 +68,7 @@ def check_norm(width, beside, device, dtype):
     compare(fast, naive, [noise(n, width, device, dtype) for n in (133, 1, 1, 133)], width)
 
 
-def check_match(width, squared, device, dtype):
+def check_match(kernels, width, squared, device, dtype):
     torch.manual_seed(0)
     rows, sources = spans([37, 1, 150, 16], device), spans([5, 170, 1, 33], device)
     scale = 0.1 if squared else 1.5

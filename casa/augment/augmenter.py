@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,8 +105,7 @@ class Augmenter:
                 pose = through_prior(pose)
             if config.angle:
                 pose = pose + angles(pose.shape[1]) * self._body.body.angle_mask
-            # As a change to the frame, which keeps what interpolation in time added.
-            x = x + self._body.joints(pose, recording) - self.frames.index_select(0, row)
+            x = x + self._body.change(pose, row, recording)
         if self.prior_name == "autoencoder":
             x = through_prior(x)
         return self._bones.turn(x, angles(self._bones.angles)) if self._bones else x
@@ -121,9 +119,6 @@ class Augmenter:
                     1
                 )
             x = flipped.where(noise.coin("flip", config.flip_probability), x)
-        if config.dropout:
-            kept = noise.constant("dropout", self.joints) > NormalDist().inv_cdf(config.dropout)
-            x = x * kept.repeat_interleave(self.dims, 1, output_size=features)
         if config.viewpoint:
             change = noise.constant("viewpoint", self.dims**2).view(-1, self.dims, self.dims)
             points = x.view(len(x), -1, self.dims)

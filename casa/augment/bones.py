@@ -36,7 +36,7 @@ class Bones:
         self._inherit = tensor(ancestry * has_parent)
 
     def turn(self, poses: Tensor, angles: Tensor) -> Tensor:
-        """Poses [N, joints × dims] with each bone turned by `angles` [N, self.angles], in radians."""
+        """Poses [N, joints × dims] with the bones turned by radians [N, self.angles]."""
         joints = len(self._inherit)
         bones = (self._to_bones @ poses.T).view(self.dims, joints, -1)
         turns = self._inherit @ angles.T.unflatten(0, (-1, joints))

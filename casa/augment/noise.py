@@ -16,19 +16,7 @@ from casa.model import Frames
 
 PLACES = 8192
 # A view's draws hold two numbers for each purpose: its place, and its coin. Add only at the end.
-PURPOSES = (
-    "translation",
-    "flip",
-    "angle",
-    "vposer",
-    "viewpoint",
-    "offset",
-    "drift",
-    "dropout",
-    "order",
-    "x1",
-    "x2",
-)
+PURPOSES = ("translation", "flip", "angle", "vposer", "viewpoint", "offset", "drift", "order")
 
 
 class Table:

@@ -42,8 +42,18 @@ class PosedBody:
         raw = [(centring @ normalizer.select(r)).reshape(-1, 3) for r in recordings]
         pairs = zip(raw, corpus.poses, strict=True)
         self._maps = tensor([np.linalg.lstsq(a, b.reshape(-1, 3))[0] for a, b in pairs])
+        owners = torch.from_numpy(np.repeat(np.arange(len(recordings)), corpus.lengths)).to(device)
+        chunks = zip(self.poses.split(4096), owners.split(4096), strict=True)
+        self._unchanged = torch.cat([self._joints(*chunk) for chunk in chunks])
 
-    def joints(self, pose: Tensor, recording: Tensor) -> Tensor:
+    def change(self, pose: Tensor, row: Tensor, recording: Tensor) -> Tensor:
+        """How far the joints move when the corpus's `row` takes these parameters instead.
+
+        Added to a frame, it keeps what the parameters leave out, such as interpolation in time.
+        """
+        return self._joints(pose, recording) - self._unchanged.index_select(0, row)
+
+    def _joints(self, pose: Tensor, recording: Tensor) -> Tensor:
         """Normalised joints [N, features] of pose parameters [N, P]."""
         joints = self._centred @ self.body(pose, self._shapes[recording])
         if self._anchors is not None:

@@ -1,6 +1,6 @@
 """Every setting and default. Values come from the defaults, then the recipe, then the user."""
 
-from casa.config.parsing import KEYS, coerce, dotted, flatten, resolve
+from casa.config.parsing import KEYS, coerce, dotted, flatten, resolve, restore
 from casa.config.recipes import DEFAULT_RECIPE, QUICK, RECIPES
 from casa.config.schema import (
     AugmentConfig,
@@ -34,4 +34,5 @@ __all__ = [
     "dotted",
     "flatten",
     "resolve",
+    "restore",
 ]

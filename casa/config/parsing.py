@@ -42,6 +42,11 @@ def resolve(settings: Mapping[str, Any] | None = None) -> Config:
     return override(_DEFAULTS, RECIPES[recipe] | given)
 
 
+def restore(stored: Mapping[str, Any]) -> Config:
+    """The config that `flatten` wrote. A setting added since keeps its neutral default."""
+    return override(_DEFAULTS, {key: coerce(key, value) for key, value in stored.items()})
+
+
 def override(config: Config, values: Mapping[str, Any]) -> Config:
     """`config` with some dotted keys set to values that already have the right type."""
     top: dict[str, Any] = {}

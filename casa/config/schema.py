@@ -8,7 +8,7 @@ from casa.config.recipes import RECIPES
 SHARE = (0, 1)
 SIZE = (0, 1000)
 POSITIVE = (1e-9, 1000)
-MATCHING_LOSSES = ["regression", "contrastive", "soft"]
+MATCHING_LOSSES = ["regression", "contrastive"]
 SAMPLED_LOSSES = ["tcc", "lav", "tcn", "sal"]
 
 
@@ -45,7 +45,6 @@ class DataConfig(Section):
     window: int | None = setting(
         None, "Most frames in a view; longer recordings are thinned and cut.", allow=(16, 100_000)
     )
-    whiten: float = setting(0.0, "How far to weight coordinates by their noise.", allow=(0, 2))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +76,6 @@ class ModelConfig(Section):
     timeline: bool = setting(
         False, "Add each frame's place on a timeline shared by all recordings."
     )
-    centre: bool = setting(False, "Subtract each view's mean pose.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +104,7 @@ class AugmentConfig(Section):
         needs=lambda c: c.augment.temporal and c.augment.timing == "drop",
     )
     crop: float = setting(0.5, "Largest share cropped away.", allow=(0, 0.95), needs=_warps)
-    speed: float = setting(1.0, "Largest change of tempo, in octaves.", allow=(0, 4), needs=_warps)
+    speed: float = setting(1.4, "Largest change of tempo, in octaves.", allow=(0, 4), needs=_warps)
     warp: float = setting(0.5, "The same within a view.", allow=(0, 4), needs=_warps)
     translation_sigma: float = setting(
         0.1, "In torso lengths.", allow=SIZE, needs=lambda c: c.augment.translation
@@ -118,7 +116,6 @@ class AugmentConfig(Section):
     viewpoint: float = setting(0.0, "σ of a random linear map per view.", allow=SIZE)
     offset: float = setting(0.0, "σ of a constant offset per joint and view.", allow=SIZE)
     drift: float = setting(0.0, "σ of smooth noise per coordinate.", allow=SIZE)
-    dropout: float = setting(0.0, "Share of joints held still in a view.", allow=(0, 0.9))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,10 +129,7 @@ class LossConfig(Section):
     )
     temperature: float = setting(0.1, "Divides the similarities.", allow=POSITIVE)
     sigma: float = setting(
-        1.0,
-        "Width of the soft targets, in frames.",
-        allow=(0.1, 16),
-        needs=lambda c: c.loss.kind == "soft",
+        0.0, "σ of noise on the targets, in frames, which softens them.", allow=SIZE, needs=_matches
     )
     cross_share: float = setting(
         0.0, "Share of pairs made of two different recordings.", allow=SHARE, needs=_matches
@@ -146,8 +140,6 @@ class LossConfig(Section):
     cross_refreshes: int = setting(
         4, "Times that their targets are computed.", allow=(1, 1000), needs=_crosses
     )
-    targets: str = setting("dtw", "Where those targets come from.")
-    jitter: bool = setting(False, "")
     frames: int = setting(
         20, "Frames sampled per recording.", allow=(4, 1000), needs=lambda c: not _matches(c)
     )
@@ -165,12 +157,11 @@ class TrainConfig(Section):
         allow=["halving", "constant", "cosine"],
     )
     clip: float = setting(0.5, "Largest norm of the gradient.", allow=POSITIVE)
-    weight_decay: float = setting(0.0, "Decoupled weight decay.", allow=(0, 10))
-    average: float = setting(
-        0.0, "Share of the steps over which weights are averaged.", allow=SHARE
-    )
     validations: int = setting(10, "Times that the objective is measured.", allow=(1, 10_000))
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
+    gpu_kernels: bool = setting(
+        False, "On a GPU, use Triton kernels and replay the step as a CUDA graph."
+    )
     precision: str = setting(
         "auto",
         "auto is bfloat16 where the hardware has it.",

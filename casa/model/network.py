@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -25,6 +26,7 @@ class Network:
 
     def __init__(self, config: Config, features: int) -> None:
         self.config, self.features = config.model, features
+        self._kernels = partial(kernels.choose, config)
         self.width = config.model.width or features
         self.layout = Layout(config, features)
         self.blocks = block_names(config)
@@ -60,11 +62,6 @@ class Network:
 
     def _inputs(self, poses: Tensor, frames: Frames) -> Tensor:
         """Each pose, then its differences to earlier and later ones at each time scale."""
-        if self.config.centre:
-            member = (
-                frames.view == torch.arange(len(frames.bounds), device=poses.device)[:, None]
-            ).float()
-            poses = poses - (member @ poses / member.sum(1, keepdim=True).clamp_min(1))[frames.view]
         poses = functional.pad(poses, (0, padded(self.features) - self.features))
         if not self.config.velocity:
             return poses
@@ -79,15 +76,17 @@ class Network:
     def _block(
         self, weights: Weights, block: str, x: Tensor, source: Tensor, rows: Spans, sources: Spans
     ) -> Tensor:
+        ops = self._kernels(x.device)
+
         def linear(name: str, x: Tensor) -> Tensor:
             return functional.linear(x, weights[f"{block}.{name}"])
 
         def norm(name: str, y: Tensor, beside: bool) -> Tensor:
             gain, bias = weights[f"{block}.{name}.gain"], weights[f"{block}.{name}.bias"]
-            return kernels.norm(y, gain, bias, x, self.width, beside)
+            return ops.norm(y, gain, bias, x, self.width, beside)
 
         q, kv = linear("query", x), linear("key_value", source)
-        message = kernels.attend(q, kv, rows, sources, self.width, self.config.heads or 1)
+        message = ops.attend(q, kv, rows, sources, self.width, self.config.heads or 1)
         hidden = linear("expand", norm("norm1", linear("merge", message), beside=True)).relu_()
         return norm("norm2", linear("contract", hidden), beside=False)
 

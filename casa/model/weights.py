@@ -65,7 +65,7 @@ class Layout:
         }
 
     def _real(self, flat: Tensor) -> dict[str, np.ndarray]:
-        """Views of the cells that are not padding, with one more dimension for each side's parts."""
+        """Views of the cells that are not padding, with a dimension for each side's parts."""
         found = {}
         for name, view in self.views(flat).items():
             sides = self.entries[name].sides

@@ -55,9 +55,8 @@ class Batch:
 def pack(views: Views, shape: Shape, first_pair: int = 0) -> Tensor:
     """`shape.pairs` of the pairs as one int32 buffer, so that one copy takes them to a GPU."""
     total = len(views.lengths) // 2
-    chosen = np.zeros((2, total), bool)
-    chosen[:, first_pair : first_pair + shape.pairs] = True
-    chosen = chosen.ravel()
+    pair = np.arange(2 * total) % total
+    chosen = (pair >= first_pair) & (pair < first_pair + shape.pairs)
     arrays, real = lay_out(views.lengths[chosen], shape.split, shape.rows)
     rows = np.repeat(chosen, views.lengths)
     for name in ("time", "target", "weight"):

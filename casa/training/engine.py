@@ -16,7 +16,7 @@ from casa.errors import SettingError
 from casa.kernels.spans import padded
 from casa.losses import Loss
 from casa.training.batch import Batch, Shape, pack
-from casa.training.optimizer import Optimizer
+from casa.training.optimizer import RATES, Optimizer
 from casa.training.views import Sampler, Views
 
 SHARD_ROWS = 2048  # a shard's activations stay in the cache
@@ -66,7 +66,7 @@ class Engine:
 
 
 class CpuEngine(Engine):
-    """Shards depend on the batch alone and are summed in order: any thread count gives one result."""
+    """Shards depend on the batch alone and add up in order, whatever the number of threads."""
 
     def step(self, views: Views, rates: Tensor) -> None:
         weights = self.optimizer.weights.to(self.dtype)
@@ -112,7 +112,7 @@ def _workers(count: int) -> ThreadPoolExecutor:
 
 
 class CudaEngine(Engine):
-    """A step is one copy to the device and one graph launch, and reads nothing back."""
+    """A step is one copy to the device and, with `gpu_kernels`, one graph. Nothing comes back."""
 
     def __init__(self, loss: Loss, optimizer: Optimizer, sampler: Sampler) -> None:
         super().__init__(loss, optimizer, sampler)
@@ -130,31 +130,39 @@ class CudaEngine(Engine):
         shape = self._shape(views)
         inputs = torch.cat([pack(views, shape), rates.view(torch.int32)]).pin_memory()
         with self.scope():
+            if not self.optimizer.config.gpu_kernels:
+                self._advance(inputs.to(self.device, non_blocking=True), shape)
+                return
             if shape not in self._graphs:
-                self._graphs[shape] = self._capture(inputs.to(self.device), shape, len(rates))
+                self._graphs[shape] = self._capture(inputs.to(self.device), shape)
             graph, buffer = self._graphs[shape]
             buffer.copy_(inputs, non_blocking=True)
             graph.replay()
+
+    def _advance(self, buffer: Tensor, shape: Shape, update: bool = True) -> None:
+        batch, rates = Batch.over(buffer[:-RATES], shape), buffer[-RATES:].view(torch.float32)
+        loss, gradient = self._gradient(self.optimizer.weights.to(self.dtype), batch)
+        if update:
+            self.optimizer.update(loss, gradient, rates)
 
     def _shape(self, views: Views) -> Shape:
         """The smallest of a ladder of shapes that holds the views."""
         excess = (views.lengths.reshape(2, -1).sum(1) / np.maximum(self._usual, 1)).max()
         rung = math.ceil(math.log(excess, SHAPE_GROWTH))
         split, second = (padded(math.ceil(n), 64) for n in self._usual * SHAPE_GROWTH**rung)
-        return Shape(self.sampler.pairs, split, split + second, self.sampler.longest)
+        longest = self.sampler.longest
+        if not self.optimizer.config.gpu_kernels:  # dense attention pays for this bound
+            longest = min(longest, padded(int(views.lengths.max()), 64))
+        return Shape(self.sampler.pairs, split, split + second, longest)
 
-    def _capture(
-        self, buffer: Tensor, shape: Shape, rates: int
-    ) -> tuple[torch.cuda.CUDAGraph, Tensor]:
-        batch, optimizer = Batch.over(buffer[:-rates], shape), self.optimizer
+    def _capture(self, buffer: Tensor, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor]:
         if not self._graphs:
-            self._gradient(optimizer.weights.to(self.dtype), batch)  # compiles, and fills caches
+            self._advance(buffer, shape, update=False)  # compiles the kernels and fills caches
         graph = torch.cuda.CUDAGraph()
         # torch.cuda.graph would first wait for every other run and empty the allocator's cache.
         graph.capture_begin(self._pool, capture_error_mode="thread_local")
         try:
-            loss, gradient = self._gradient(optimizer.weights.to(self.dtype), batch)
-            optimizer.update(loss, gradient, buffer[-rates:].view(torch.float32))
+            self._advance(buffer, shape)
         finally:
             graph.capture_end()
         return graph, buffer

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from casa.config import resolve
@@ -38,7 +38,7 @@ def drive(runs: Sequence[Run]) -> Iterator[tuple[Run, Exception | None]]:
 
 
 def train(
-    data: Dataset | str | PathLike[str],
+    data: Dataset | str | Path,
     settings: Mapping[str, Any] | None = None,
     objective: str | None = None,
 ) -> TrainedModel:

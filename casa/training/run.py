@@ -14,6 +14,7 @@ from casa import checkpoint
 from casa.augment import Augmenter
 from casa.config import Config
 from casa.data.dataset import Dataset
+from casa.draws import generator
 from casa.encoder import Encoder
 from casa.errors import Diverged, InputError
 from casa.evaluation import score
@@ -160,7 +161,7 @@ class Run:
 
     def _validate(self) -> float | None:
         """Measure the objective, and keep the weights if they are the best, or cannot be judged."""
-        weights, splits = self.optimizer.averaged, self.splits
+        weights, splits = self.optimizer.weights, self.splits
         scores = score(
             self._model(weights), splits.train, splits.validation, self.config, [self.objective]
         )
@@ -171,20 +172,10 @@ class Run:
         return value
 
     def _link(self, step: int) -> Links:
-        corpus, stride = self.corpus, self.corpus.timebase.stride
-        encoder = Encoder(self.network, self.optimizer.averaged)
         with self.engine.scope():
-            embeddings = self._embed(encoder, corpus.sequences())
-        actions = [recording.action for recording in corpus.recordings]
-        return link_recordings(
-            embeddings,
-            corpus.lengths,
-            actions,
-            stride,
-            self.config.seed,
-            step,
-            self.config.loss.targets,
-        )
+            encoder = Encoder(self.network, self.optimizer.weights)
+            embeddings = self._embed(encoder, self.corpus.sequences())
+        return link_recordings(self.corpus, embeddings, generator(self.config.seed, "links", step))
 
     def _spread(self, count: int) -> set[int]:
         """`count` evenly spaced steps, the last one included."""

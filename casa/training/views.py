@@ -68,19 +68,17 @@ class Sampler:
         recording = np.append(first, links.partner(first, link) if links else first)
         # Both views of a pair hold its anchor, so that they overlap.
         anchor = anchor * (self.corpus.lengths[first] - 1)
-        anchor = np.append(anchor, links.carry(link, anchor)[0] if links else anchor)
+        anchor = np.append(anchor, links.carry(link, anchor) if links else anchor)
         view, time = (self._warped if self.warps else self._thinned)(recording, anchor, timing)
 
-        moment, weight = time, np.ones(len(time))
-        if links is not None:
-            moment, weight = links.carry(np.append(link, links.reverse(link))[view], time)
-        lengths = np.bincount(view, minlength=2 * pairs)
-        target, inside = _locate(moment, (view + pairs) % (2 * pairs), time, view, lengths)
-        if self.config.loss.jitter:
-            target = target + self.config.loss.sigma * timing.standard_normal(len(target))
-            target = target.clip(0, lengths[(view + pairs) % (2 * pairs)] - 1)
-        weight = weight * inside * self._changed[view]
-        return Views(recording, lengths, draws, time, target, weight / max(weight.sum(), 1e-9))
+        moment = links.carry(np.append(link, links.reverse(link))[view], time) if links else time
+        lengths, other = np.bincount(view, minlength=2 * pairs), (view + pairs) % (2 * pairs)
+        target, inside = _locate(moment, other, time, view, lengths)
+        if self.config.loss.sigma:
+            blur = generator(seed, "targets", step).normal(0, self.config.loss.sigma, len(target))
+            target = np.clip(target + blur, 0, lengths[other] - 1)
+        weight = inside & self._changed[view]
+        return Views(recording, lengths, draws, time, target, weight / max(weight.sum(), 1))
 
     def _thinned(
         self, recording: np.ndarray, anchor: np.ndarray, random: np.random.Generator

@@ -7,6 +7,7 @@ import torch
 from casa import load_model
 from casa.config import RECIPES, resolve
 from casa.data.demo import demo_dataset
+from casa.kernels import fused
 from casa.training import Run, drive
 from kernel_checks import SHAPES, check_attention, check_match, check_norm
 
@@ -15,13 +16,13 @@ DTYPES = [torch.float32, torch.bfloat16]
 SMALL = {"model.width": 60, "train.steps": 24, "train.batch_size": 8, "train.validations": 2}
 
 
-@pytest.fixture(scope="module")
-def dataset():
-    return demo_dataset(recordings=16)
+DEMO = demo_dataset(recordings=16)
 
 
-def start(dataset, settings):
-    return Run(dataset, resolve(SMALL | {"train.device": "cuda"} | settings))
+@pytest.fixture(params=[False, True], ids=["eager", "graph"])
+def start(request):
+    on_gpu = SMALL | {"train.device": "cuda", "train.gpu_kernels": request.param}
+    return lambda settings: Run(DEMO, resolve(on_gpu | settings))
 
 
 def finish(*runs):
@@ -34,21 +35,21 @@ def finish(*runs):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("width", "heads"), SHAPES)
 def test_attention(width, heads, dtype):
-    check_attention(width, heads, "cuda", dtype)
+    check_attention(fused, width, heads, "cuda", dtype)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("flag", [False, True])
 @pytest.mark.parametrize("width", [51, 75])
 def test_norm_and_match(width, flag, dtype):
-    check_norm(width, flag, "cuda", dtype)
-    check_match(width, flag, "cuda", dtype)
+    check_norm(fused, width, flag, "cuda", dtype)
+    check_match(fused, width, flag, "cuda", dtype)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_the_graph_takes_the_steps_that_the_cpu_takes(dataset, recipe):
+def test_the_gpu_takes_the_steps_that_the_cpu_takes(start, recipe):
     settings = {"recipe": recipe, "train.precision": "float32"}
-    gpu, cpu = start(dataset, settings), start(dataset, settings | {"train.device": "cpu"})
+    gpu, cpu = start(settings), start(settings | {"train.device": "cpu"})
     for _ in range(4):
         gpu.step()
         cpu.step()
@@ -57,19 +58,19 @@ def test_the_graph_takes_the_steps_that_the_cpu_takes(dataset, recipe):
 
 
 @pytest.mark.parametrize("recipe", ["paper", "robust"])
-def test_neighbours_and_a_resume_change_nothing(dataset, recipe):
+def test_neighbours_and_a_resume_change_nothing(start, recipe):
     settings = {"recipe": recipe}
-    alone = finish(start(dataset, settings))
-    shared = finish(*(start(dataset, settings | {"seed": seed}) for seed in range(3)))
-    broken, resumed = start(dataset, settings), start(dataset, settings)
+    alone = finish(start(settings))
+    shared = finish(*(start(settings | {"seed": seed}) for seed in range(3)))
+    broken, resumed = start(settings), start(settings)
     for _ in range(13):
         broken.step()
     resumed.restore(broken.state())
     assert alone.best().to_bytes() == shared.best().to_bytes() == finish(resumed).best().to_bytes()
 
 
-def test_a_step_reads_nothing_back(dataset):
-    run = start(dataset, {"train.steps": 10_000})
+def test_a_step_reads_nothing_back(start):
+    run = start({"train.steps": 10_000})
     run.step()
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -80,7 +81,7 @@ def test_a_step_reads_nothing_back(dataset):
     assert run.steps_done == 21
 
 
-def test_a_checkpoint_embeds_alike_on_the_cpu(dataset):
-    model, recording = finish(start(dataset, {})).best(), dataset.recordings[0]
+def test_a_checkpoint_embeds_alike_on_the_cpu(start):
+    model, recording = finish(start({})).best(), DEMO.recordings[0]
     on_cpu = load_model(model.to_bytes()).embed(recording)
     np.testing.assert_allclose(model.embed(recording), on_cpu, atol=1e-2)

@@ -1,10 +1,13 @@
 """Each switch changes the second view, keeps its frames' correspondence, and has its statistics."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from casa.augment.noise import Noise
+from casa.body import load_body
 from casa.config import resolve
 from casa.data import load_dataset
 from casa.data.demo import demo_dataset
@@ -148,13 +151,20 @@ def test_pose_parameters_are_augmented_through_the_body_model(tmp_path, switch, 
     (tmp_path / "data").mkdir()
     write_authors(tmp_path / "data", "squat", "smpl")
     dataset = load_dataset(tmp_path / "data", str(tmp_path))
+    # The stand-in's shape changes from frame to frame; a recording keeps one.
+    body = load_body("smpl", tmp_path)
+    posed = [
+        replace(r, positions=body.positions(r.pose, r.shape[None])) for r in dataset.recordings
+    ]
+    dataset = replace(dataset, recordings=tuple(posed))
     settings = {
         "body.models": tmp_path,
         "body.vposer": tmp_path / "vposer.ckpt",
         "data.normalize": normalize,
     }
     drawn = Drawn("temporal", switch, dataset=dataset, pairs=100, settings=settings)
-    # The other views went through the body model too, and came back as they were.
     assert len(drawn.changed()) / 100 == pytest.approx(0.3, abs=0.12)
     assert drawn.run.augmenter._bones is None
+    augmenter = drawn.run.augmenter
+    torch.testing.assert_close(augmenter._body._unchanged, augmenter.frames, atol=1e-3, rtol=0)
     assert drawn.run.best().info["pose_prior"] == ("vposer" if switch == "vposer" else None)

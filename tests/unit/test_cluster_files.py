@@ -133,7 +133,7 @@ def test_the_nodes_get_what_the_project_needs(text):
     pins = dict(re.findall(r"([\w.-]+)(?:\[.*?\])?==([\w.]+)", command))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     needs = map(Requirement, project["dependencies"] + project["optional-dependencies"]["s3"])
-    only_where_files_are_read = {"bvhio", "ezc3d", "jsonschema", "roma", "pyyaml"}
+    only_where_files_are_read = {"ezc3d", "jsonschema", "pyyaml"}
     for need in needs:
         if need.name.lower() not in only_where_files_are_read:
             assert pins.get(need.name, "0") in need.specifier, need

@@ -1,4 +1,4 @@
-"""The three matching losses against dense versions, one pair at a time."""
+"""The matching losses against dense versions, one pair at a time."""
 
 import pytest
 import torch
@@ -24,20 +24,16 @@ def naive(z, views, settings):
         index = torch.arange(len(other)).double()
         if settings.kind == "regression":
             losses = (logits.softmax(1) @ index - target).square()
-        elif settings.kind == "contrastive":
-            losses = torch.nn.functional.cross_entropy(
-                logits, target.round().long(), reduction="none"
-            )
         else:
-            wanted = (-0.5 * ((index - target[:, None]) / settings.sigma).square()).softmax(1)
-            losses = torch.nn.functional.cross_entropy(logits, wanted, reduction="none")
+            nearest = target.float().round().long()
+            losses = torch.nn.functional.cross_entropy(logits, nearest, reduction="none")
         total = total + losses @ weights[view]
     return total
 
 
 @pytest.mark.parametrize("both_views", [False, True])
 @pytest.mark.parametrize("similarity", ["distance", "cosine"])
-@pytest.mark.parametrize("kind", ["regression", "contrastive", "soft"])
+@pytest.mark.parametrize("kind", ["regression", "contrastive"])
 def test_loss_and_gradient(kind, similarity, both_views):
     settings = {"loss.kind": kind, "loss.similarity": similarity, "augment.both_views": both_views}
     config = resolve(settings | {"train.batch_size": PAIRS, "augment.vposer": False})

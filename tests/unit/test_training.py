@@ -117,10 +117,10 @@ def test_bfloat16_follows_float32(recipe):
     assert runs[1].history[0]["loss"] != runs[0].history[0]["loss"]
 
 
-def test_the_optimizer_is_clipped_adamw():
-    config = resolve({"recipe": "paper", "train.lr": 0.1, "train.weight_decay": 0.2}).train
+def test_the_optimizer_is_clipped_adam():
+    config = resolve({"recipe": "paper", "train.lr": 0.1}).train
     ours, theirs = Optimizer(config, torch.ones(5)), torch.ones(5, requires_grad=True)
-    adam = torch.optim.AdamW([theirs], 0.1, weight_decay=0.2)
+    adam = torch.optim.Adam([theirs], 0.1)
     for step in range(6):
         theirs.grad = torch.randn(5, generator=torch.Generator().manual_seed(step)) * step / 8
         ours.update(torch.zeros(()), theirs.grad.clone(), ours.rates(step))

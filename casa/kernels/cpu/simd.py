@@ -16,11 +16,12 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from casa.kernels.spans import LANES
 
 kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+intrinsic: Callable[..., Any] = numba.extending.intrinsic  # whose callers omit the first argument
 
 _FLOAT = ir.FloatType()
 _FLOATS = ir.VectorType(_FLOAT, LANES)

@@ -1,5 +1,7 @@
 """Linear attention, on the same band summaries as the CPU kernel."""
 
+from typing import Any
+
 import torch
 import triton
 import triton.language as tl
@@ -74,25 +76,33 @@ def _summarise(
 
 
 @triton.jit
-def _read(pointer, mask):
+def _read(pointer: Any, mask: Any) -> Any:
     return tl.load(pointer, mask, 0.0).to(tl.float32)
 
 
 @triton.jit
-def _feature(pointer, mask):
+def _feature(pointer: Any, mask: Any) -> Any:
     """φ = elu + 1, and 0 where masked."""
     x = _read(pointer, mask)
     return tl.where(mask, tl.where(x > 0, x + 1, tl.exp(x)), 0.0)
 
 
 @triton.jit
-def _turn(c, by, width):
+def _turn(c: Any, by: Any, width: Any) -> Any:
     return tl.where(c + by >= width, c + by - width, c + by)
 
 
 @triton.jit
-def _cells(owner, count, columns, width, heads, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
-    """A program's rows and columns, their summaries' offsets, and which cells exist and are real."""
+def _cells(
+    owner: Any,
+    count: Any,
+    columns: Any,
+    width: Any,
+    heads: Any,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> Any:
+    """A program's rows and columns, their summaries' offsets, the cells inside, the real ones."""
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     c = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     sequence = tl.load(owner + row, row < count, -1)
@@ -102,20 +112,20 @@ def _cells(owner, count, columns, width, heads, ROWS: tl.constexpr, COLUMNS: tl.
 
 @kernel
 def _sum_rows(
-    x,
-    weight,
-    y,
-    summary,
-    bounds,
-    count,
-    columns,
-    width,
-    heads,
-    stride,
+    x: Any,
+    weight: Any,
+    y: Any,
+    summary: Any,
+    bounds: Any,
+    count: Any,
+    columns: Any,
+    width: Any,
+    heads: Any,
+    stride: Any,
     PART: tl.constexpr,
     TILE: tl.constexpr,
     COLUMNS: tl.constexpr,
-):
+) -> None:
     sequence, s, size = tl.program_id(0) % count, tl.program_id(1), width // heads
     start = tl.load(bounds + 2 * sequence) + tl.program_id(0) // count * PART
     stop = tl.minimum(tl.load(bounds + 2 * sequence + 1), start + PART)
@@ -134,8 +144,17 @@ def _sum_rows(
 
 @kernel
 def _message(
-    q, summary, out, owner, count, columns, width, heads, ROWS: tl.constexpr, COLUMNS: tl.constexpr
-):
+    q: Any,
+    summary: Any,
+    out: Any,
+    owner: Any,
+    count: Any,
+    columns: Any,
+    width: Any,
+    heads: Any,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     row, c, at, inside, real = _cells(owner, count, columns, width, heads, ROWS, COLUMNS)
     size = width // heads
     above = tl.zeros((ROWS, COLUMNS), tl.float32)
@@ -150,21 +169,21 @@ def _message(
 
 @kernel
 def _query_gradient(
-    grad,
-    q,
-    out,
-    summary,
-    dq,
-    d_above,
-    d_below,
-    owner,
-    count,
-    columns,
-    width,
-    heads,
+    grad: Any,
+    q: Any,
+    out: Any,
+    summary: Any,
+    dq: Any,
+    d_above: Any,
+    d_below: Any,
+    owner: Any,
+    count: Any,
+    columns: Any,
+    width: Any,
+    heads: Any,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-):
+) -> None:
     row, c, at, inside, real = _cells(owner, count, columns, width, heads, ROWS, COLUMNS)
     size, here = width // heads, row * columns
     below = tl.zeros((ROWS, COLUMNS), tl.float32)
@@ -188,8 +207,17 @@ def _query_gradient(
 
 @kernel
 def _source_gradient(
-    kv, summary, dkv, owner, count, columns, width, heads, ROWS: tl.constexpr, COLUMNS: tl.constexpr
-):
+    kv: Any,
+    summary: Any,
+    dkv: Any,
+    owner: Any,
+    count: Any,
+    columns: Any,
+    width: Any,
+    heads: Any,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     row, c, at, inside, real = _cells(owner, count, columns, width, heads, ROWS, COLUMNS)
     size, here = width // heads, row * 2 * columns
     d_feature = _read(summary + at + size * columns + c, real)

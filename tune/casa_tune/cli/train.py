@@ -125,8 +125,8 @@ def evaluate(
     if as_json:
         click.echo(json.dumps(scores))
         return
-    for name, value in scores.items():
-        click.echo(f"{name:24}{'n/a' if value is None else f'{value:.3f}':>8}")
+    for name, score in scores.items():
+        click.echo(f"{name:24}{'n/a' if score is None else f'{score:.3f}':>8}")
 
 
 @click.command("settings")

@@ -79,7 +79,7 @@ def align(
     from casa.aligner import BASELINES
     from casa.data import locate_recording
     from casa.data.merge import common_ground
-    from casa.overlap import is_partial, unplaced
+    from casa.overlap import is_partial
 
     check_output(out, [".csv"], [model, a, b])
     check_outside(out, a, b)
@@ -90,11 +90,12 @@ def align(
     dataset = common_ground(first, second) if model in BASELINES else source
     aligner = _open(model, dataset, settings, store)
     embeddings = aligner.embed_all([first, second])
+    unplaced = [aligner.unplaced(embedding) for embedding in embeddings]
     if partial is None:
-        partial = method == "dtw" and is_partial(*unplaced(aligner, embeddings))
+        partial = method == "dtw" and is_partial(*unplaced)
         if partial:
             click.echo("One covers only part of the other; --whole matches their ends.", err=True)
-    embeddings = unplaced(aligner, embeddings) if partial else embeddings
+    embeddings = unplaced if partial else embeddings
     path = match(embeddings[0], embeddings[1], method, partial)
     with replacing(out) as draft:
         np.savetxt(draft, path, "%d", ",", header="frame_a,frame_b", comments="")

@@ -1,0 +1,19 @@
+# The default recipe without each of its ingredients in turn.
+name: robust
+data: demo
+seeds: 3
+base: {recipe: robust}
+leave_one_out:
+  - model.timeline
+  - model.velocity
+  - model.convolutions
+  - model.embed_after_head
+  - loss.cross_share
+  - loss.sigma
+  - augment.both_views
+  - augment.viewpoint
+  - augment.offset
+  - augment.drift
+arms:
+  dropped-frames: {augment.timing: drop}
+  papers-loss: {loss.kind: regression, loss.similarity: distance, loss.temperature: 0.1}
