@@ -9,6 +9,7 @@ leave_one_out:
   - model.convolutions
   - model.embed_after_head
   - loss.cross_share
+  - loss.favour_motion
   - loss.sigma
   - augment.both_views
   - augment.viewpoint

@@ -61,7 +61,9 @@ def as_markers(dataset, joints):
 
 CASES = {
     "20 recordings, 2D": lambda: demo_dataset(recordings=20, dims=2, seed=3),
-    "1,200 frames, 80% waiting": lambda: demo_dataset(recordings=24, frames=1200, idle=0.8, seed=4),
+    "1,200 frames, 90% waiting": lambda: demo_dataset(
+        recordings=24, frames=1200, idle=0.9, seed=10
+    ),
     "long pauses between steps": lambda: with_pauses(
         demo_dataset(recordings=32, frames=240, idle=0.2, seed=5)
     ),

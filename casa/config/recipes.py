@@ -45,6 +45,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "loss.similarity": "cosine",
         "loss.temperature": 0.15,
         "loss.sigma": 0.5,
+        "loss.favour_motion": True,
         "loss.cross_share": 0.6,
         "train.lr": 4e-3,
         "train.steps": 1200,

@@ -131,6 +131,9 @@ class LossConfig(Section):
     sigma: float = setting(
         0.0, "σ of noise on the targets, in frames, which softens them.", allow=SIZE, needs=_matches
     )
+    favour_motion: bool = setting(
+        False, "Count frames in which the body hardly moves for less.", needs=_matches
+    )
     cross_share: float = setting(
         0.0, "Share of pairs made of two different recordings.", allow=SHARE, needs=_matches
     )

@@ -9,7 +9,11 @@ from casa.aligner import flat
 from casa.data.dataset import Recording
 from casa.normalize import Normalizer
 from casa.skeleton import bone_tree
-from casa.timebase import Timebase
+from casa.timebase import Timebase, smooth
+
+_MOTION_RADIUS = 2  # rows of a view over which jitter is averaged away
+_BRISK = 0.3  # of a recording's top speed
+_LEAST_MOTION = 0.05
 
 
 class Corpus:
@@ -29,6 +33,17 @@ class Corpus:
     def sequences(self) -> list[np.ndarray]:
         """Each recording at the network's rate."""
         return [poses[:: self.timebase.stride] for poses in np.split(self.frames, self.starts[1:])]
+
+    @cached_property
+    def motion(self) -> np.ndarray:
+        """Per frame, 1 where the body moves briskly for its recording, and near 0 where it waits."""
+        radius, found = _MOTION_RADIUS * self.timebase.stride, []
+        for poses in np.split(self.frames, self.starts[1:]):
+            moves = np.diff(smooth(poses, radius), axis=0, prepend=np.nan)
+            moves[0] = moves[1] if len(moves) > 1 else 0
+            speed = smooth(np.linalg.norm(moves, axis=1, keepdims=True), radius)[:, 0]
+            found.append(np.square(speed / (_BRISK * np.quantile(speed, 0.97) + 1e-9)))
+        return np.concatenate(found).clip(_LEAST_MOTION, 1)
 
     @cached_property
     def parents(self) -> tuple[int, ...]:

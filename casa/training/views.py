@@ -78,7 +78,11 @@ class Sampler:
             blur = generator(seed, "targets", step).normal(0, self.config.loss.sigma, len(target))
             target = np.clip(target + blur, 0, lengths[other] - 1)
         weight = inside & self._changed[view]
-        return Views(recording, lengths, draws, time, target, weight / max(weight.sum(), 1))
+        if self.config.loss.favour_motion:
+            weight = (
+                weight * self.corpus.motion[self.corpus.starts[recording][view] + time.astype(int)]
+            )
+        return Views(recording, lengths, draws, time, target, weight / max(weight.sum(), 1e-9))
 
     def _thinned(
         self, recording: np.ndarray, anchor: np.ndarray, random: np.random.Generator
