@@ -36,7 +36,7 @@ class Corpus:
 
     @cached_property
     def motion(self) -> np.ndarray:
-        """Per frame, 1 where the body moves briskly for its recording, and near 0 where it waits."""
+        """Per frame: 1 where the body moves briskly for its recording, near 0 where it waits."""
         radius, found = _MOTION_RADIUS * self.timebase.stride, []
         for poses in np.split(self.frames, self.starts[1:]):
             moves = np.diff(smooth(poses, radius), axis=0, prepend=np.nan)
