@@ -86,7 +86,7 @@ class Body(nn.Module):
 
         Shape parameters beyond those that the model has are ignored, and missing ones are zero.
         """
-        with torch.no_grad(), torch.autocast(pose.device.type, enabled=False):
+        with torch.no_grad():
             pose, shape = pose.float().T.contiguous(), shape.float().T
             turns = rotations.to_matrices(pose.index_select(0, self.angles).unflatten(0, (-1, 3)))
             motions = self._chain(turns, _shaped(self.joints, shape))

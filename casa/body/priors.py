@@ -54,8 +54,7 @@ class PosePrior(nn.Module):
 
     def perturb(self, frames: Tensor, noise: Tensor) -> Tensor:
         """Frames [N, F], moved by noise [N, latent]."""
-        with torch.autocast(frames.device.type, enabled=False):
-            return self.decode(self.encode(frames) + noise)
+        return self.decode(self.encode(frames) + noise)
 
 
 def fit_pose_prior(frames: np.ndarray | Tensor) -> PosePrior:
@@ -70,7 +69,7 @@ def fit_pose_prior(frames: np.ndarray | Tensor) -> PosePrior:
         try:
             _fitted[key] = safetensors.torch.load(path.read_bytes())
         except (OSError, safetensors.SafetensorError):
-            with _one_thread(), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            with _one_thread(), torch.enable_grad():
                 _fitted[key] = _fit(data)
             _remember(path, _fitted[key])
     return PosePrior(_fitted[key])

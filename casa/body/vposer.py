@@ -30,12 +30,11 @@ class VPoser(nn.Module):
 
     def perturb(self, pose: Tensor, noise: Tensor) -> Tensor:
         """SMPL poses [N, 72], moved by noise [N, 32]. The root and the hands stay as they are."""
-        with torch.autocast(pose.device.type, enabled=False):
-            latent = self._layer(1, self._hidden(0, pose[:, _BODY].T)) + noise.T
-            columns = self._layer(4, self._hidden(3, self._hidden(2, latent)))
-            matrices = rotations.from_two_columns(columns.unflatten(0, (_JOINTS, 3, 2)))
-            body = rotations.to_vectors(matrices).flatten(0, 1).T
-            return torch.cat([pose[:, : _BODY.start], body, pose[:, _BODY.stop :]], 1)
+        latent = self._layer(1, self._hidden(0, pose[:, _BODY].T)) + noise.T
+        columns = self._layer(4, self._hidden(3, self._hidden(2, latent)))
+        matrices = rotations.from_two_columns(columns.unflatten(0, (_JOINTS, 3, 2)))
+        body = rotations.to_vectors(matrices).flatten(0, 1).T
+        return torch.cat([pose[:, : _BODY.start], body, pose[:, _BODY.stop :]], 1)
 
     def _layer(self, index: int, x: Tensor) -> Tensor:
         return self.get_buffer(f"bias{index}").addmm(self.get_buffer(f"weight{index}"), x)

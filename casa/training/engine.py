@@ -1,26 +1,20 @@
 """Carry out a step: in shards on CPU threads, or as a CUDA graph on the run's own stream."""
 
 import contextlib
-import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from casa.config import TrainConfig
 from casa.errors import SettingError
-from casa.kernels.spans import padded
 from casa.losses import Loss
 from casa.training.batch import Batch, Shape, pack
 from casa.training.optimizer import RATES, Optimizer
+from casa.training.shapes import Ladder, shards
 from casa.training.views import Sampler, Views
-
-SHARD_ROWS = 2048  # a shard's activations stay in the cache
-SHAPE_GROWTH = 1.2  # from one graph's rows to the next's
 
 
 def choose_device(config: TrainConfig) -> torch.device:
@@ -81,23 +75,10 @@ class CpuEngine(Engine):
                 sum(losses[1:], losses[0]), sum(gradients[1:], gradients[0]), rates
             )
 
-        shards = sorted(self._shards(views), key=lambda shard: -shard[1].rows)
-        results = list(pool.map(shard, *zip(*shards, strict=True)))
-        pool.submit(update).result()
-
-    def _shards(self, views: Views) -> list[tuple[int, Shape]]:
-        lengths = views.lengths.reshape(2, -1)
-        stops = lengths.sum(0).cumsum()
-        # The other methods' losses pair each recording with its neighbour, so they stay whole.
-        count = 2 * math.ceil(stops[-1] / (2 * SHARD_ROWS)) if self.sampler.matching else 1
-        cuts = np.searchsorted(stops - lengths.sum(0) / 2, np.arange(count + 1) * stops[-1] / count)
         # oneDNN plans each bfloat16 product once per shape.
-        multiple = 64 if self.dtype == torch.bfloat16 else 1
-        shards = []
-        for first, stop in pairwise(np.unique(cuts).tolist()):
-            split, second = (padded(n, multiple) for n in lengths[:, first:stop].sum(1).tolist())
-            shards.append((first, Shape(stop - first, split, split + second, self.sampler.longest)))
-        return shards
+        pieces = shards(views, self.sampler, multiple=64 if self.dtype == torch.bfloat16 else 1)
+        results = list(pool.map(shard, *zip(*pieces, strict=True)))
+        pool.submit(update).result()
 
 
 @cache
@@ -120,14 +101,13 @@ class CudaEngine(Engine):
         self.stream.wait_stream(torch.cuda.current_stream(self.device))
         self._pool = torch.cuda.graph_pool_handle()
         self._graphs: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-        rows = np.array([sampler.draw(step).lengths.reshape(2, -1).sum(1) for step in range(16)])
-        self._usual = rows.mean(0) * 1.08
+        self._ladder = Ladder(sampler, tight=not optimizer.config.gpu_kernels)
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         return torch.cuda.stream(self.stream)
 
     def step(self, views: Views, rates: Tensor) -> None:
-        shape = self._shape(views)
+        shape = self._ladder.shape(views)
         inputs = torch.cat([pack(views, shape), rates.view(torch.int32)]).pin_memory()
         with self.scope():
             if not self.optimizer.config.gpu_kernels:
@@ -144,16 +124,6 @@ class CudaEngine(Engine):
         loss, gradient = self._gradient(self.optimizer.weights.to(self.dtype), batch)
         if update:
             self.optimizer.update(loss, gradient, rates)
-
-    def _shape(self, views: Views) -> Shape:
-        """The smallest of a ladder of shapes that holds the views."""
-        excess = (views.lengths.reshape(2, -1).sum(1) / np.maximum(self._usual, 1)).max()
-        rung = math.ceil(math.log(excess, SHAPE_GROWTH))
-        split, second = (padded(math.ceil(n), 64) for n in self._usual * SHAPE_GROWTH**rung)
-        longest = self.sampler.longest
-        if not self.optimizer.config.gpu_kernels:  # dense attention pays for this bound
-            longest = min(longest, padded(int(views.lengths.max()), 64))
-        return Shape(self.sampler.pairs, split, split + second, longest)
 
     def _capture(self, buffer: Tensor, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor]:
         if not self._graphs:
