@@ -15,7 +15,9 @@ WIDTH, PAIRS = 8, 3
 def naive(z, views, settings):
     cuts = views.lengths.tolist()
     rows, total = z.split(cuts), 0
-    targets, weights = (torch.from_numpy(a).split(cuts) for a in (views.target, views.weight))
+    targets, weights = (
+        torch.from_numpy(a).double().split(cuts) for a in (views.target, views.weight)
+    )
     for view, own in enumerate(rows):
         other, target = rows[(view + PAIRS) % (2 * PAIRS)], targets[view]
         logits = own @ other.T / settings.temperature
