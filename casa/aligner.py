@@ -12,6 +12,7 @@ import numpy as np
 
 from casa.config import Config, resolve
 from casa.data.dataset import Dataset, Recording, as_positions, unnamed
+from casa.drafts import replacing
 from casa.errors import InputError
 from casa.normalize import Normalizer
 
@@ -71,13 +72,8 @@ class Aligner(ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a checkpoint. A file of that name is replaced only by a whole one."""
-        target = Path(path)
-        draft = target.with_name(f".{target.name}.part")
-        try:
+        with replacing(Path(path)) as draft:
             draft.write_bytes(self.to_bytes())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
     def normalizer_for(self, example: Motion) -> Normalizer:
         """A baseline that was given no dataset takes the skeleton of what it is shown."""

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from casa.align import Frames, carry
-from casa.timebase import rows_at, smooth
+from casa.timebase import rows_at, smooth, stretch
 
 MOST_RECORDINGS = 128  # that a template is averaged over
 _CANDIDATES = 8  # recordings tried as the first template
@@ -41,9 +41,7 @@ class Timeline:
             evenly(embeddings, 2 * _CANDIDATES),
         )
         moments = max(2, int(np.median([len(z) for z in embeddings])))
-        candidates = [
-            cls(smooth(rows_at(z, np.linspace(0, len(z) - 1, moments)), 1)) for z in probes[::2]
-        ]
+        candidates = [cls(smooth(stretch(z, moments), 1)) for z in probes[::2]]
         timeline = min(candidates, key=lambda c: sum(c._warp(z)[1] for z in probes))
         for _ in range(_ROUNDS):
             places = [timeline.place(z) for z in embeddings]

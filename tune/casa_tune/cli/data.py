@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from casa.drafts import replacing
 from casa.errors import InputError
 from casa_tune.cli.common import set_option
-from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside, replacing
+from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside
 
 if TYPE_CHECKING:
     from casa.data import Dataset

@@ -1,7 +1,6 @@
 """Result files: checked before the work starts, and written whole or not at all."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -34,14 +33,3 @@ def check_outside(path: Path, *inputs: str) -> None:
 def _existing(inputs: Sequence[str]) -> list[Path]:
     names = [name for given in inputs for name in (given, given.rpartition(":")[0]) if name]
     return [path for name in names if (path := Path(name).expanduser()).exists()]
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft with the same suffix, which takes the place of `path` once it is written."""
-    draft = path.with_name(f".{path.stem}.part{path.suffix.lower()}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

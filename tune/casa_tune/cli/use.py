@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from casa.drafts import replacing
 from casa.errors import InputError
 from casa_tune.cli.common import open_model, set_option, store_option
-from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside, replacing
+from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside
 
 if TYPE_CHECKING:
     from casa.aligner import Aligner
