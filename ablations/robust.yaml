@@ -10,11 +10,9 @@ leave_one_out:
   - model.embed_after_head
   - loss.cross_share
   - loss.favour_motion
-  - loss.sigma
   - augment.both_views
   - augment.viewpoint
-  - augment.offset
-  - augment.drift
 arms:
+  more-noise: {loss.sigma: 0.5, augment.offset: 0.08, augment.drift: 0.05}
   dropped-frames: {augment.timing: drop}
   papers-loss: {loss.kind: regression, loss.similarity: distance, loss.temperature: 0.1}

@@ -10,7 +10,7 @@ Names are imported on first use, so that `import casa` does not load torch.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "evaluate": "casa.evaluation",

@@ -24,9 +24,18 @@ class Frames:
     """Embeddings [T, E], extended so that one matrix product gives squared distances.
 
     Frames that are compared share one `centre` near their mean, which limits cancellation.
+    In a warp, a step counts by the `weights` [T] of the frame that it moves on to; by the larger,
+    if it moves on in both recordings.
     """
 
-    def __init__(self, embedding: np.ndarray, centre: np.ndarray, dtype: DTypeLike = np.float64):
+    def __init__(
+        self,
+        embedding: np.ndarray,
+        centre: np.ndarray,
+        dtype: DTypeLike = np.float64,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.weights = np.ones(len(embedding)) if weights is None else weights.astype(np.float64)
         points = np.subtract(embedding, centre, dtype=dtype)
         norms = np.einsum("te,te->t", points, points)[:, None]
         ones = np.ones_like(norms)
@@ -49,7 +58,7 @@ class Frames:
     def warp(self, other: "Frames", inside: bool = False) -> tuple[np.ndarray, float]:
         """The cheapest path by Euclidean distance, and its cost. `inside` frees `other`'s ends."""
         costs = (np.sqrt(np.abs(b, out=b), out=b) for b in self.squared_distances(other))
-        return _warp(costs, len(self), len(other), inside)
+        return _warp(costs, self.weights, other.weights, inside)
 
 
 def dtw(cost: np.ndarray) -> np.ndarray:
@@ -63,7 +72,7 @@ def dtw(cost: np.ndarray) -> np.ndarray:
         np.ascontiguousarray(cost[start : start + height], dtype=np.float64)
         for start in range(0, len(cost), height)
     )
-    return _warp(blocks, len(cost), cost.shape[1], inside=False)[0]
+    return _warp(blocks, np.ones(len(cost)), np.ones(cost.shape[1]), inside=False)[0]
 
 
 def align(a: np.ndarray, b: np.ndarray, method: str = "dtw", partial: bool = False) -> np.ndarray:
@@ -104,8 +113,10 @@ def _nearest_path(a: Frames, b: Frames) -> np.ndarray:
 
 
 def _warp(
-    costs: Iterable[np.ndarray], height: int, width: int, inside: bool
+    costs: Iterable[np.ndarray], rows: np.ndarray, columns: np.ndarray, inside: bool
 ) -> tuple[np.ndarray, float]:
+    """`rows` and `columns` are the weights of the frames."""
+    height, width = len(rows), len(columns)
     if height * width > MAX_CELLS:
         raise InputError(
             f"cannot warp {height:,} frames onto {width:,}: the limit is {MAX_CELLS:,} pairs of "
@@ -117,24 +128,34 @@ def _warp(
     totals[0] = 0.0
     row = 0
     for block in costs:
-        _advance(block, totals, steps[row : row + len(block)], _PARKING_SURCHARGE * inside)
+        part = slice(row, row + len(block))
+        _advance(block, rows[part], columns, totals, steps[part], _PARKING_SURCHARGE * inside)
         row += len(block)
     end = int(totals[1:].argmin()) if inside else width - 1
     return _trace(steps, end, inside), float(totals[end + 1])
 
 
 @njit(cache=True, nogil=True)
-def _advance(cost: np.ndarray, totals: np.ndarray, steps: np.ndarray, surcharge: float) -> None:
+def _advance(
+    cost: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    totals: np.ndarray,
+    steps: np.ndarray,
+    surcharge: float,
+) -> None:
     for i in range(cost.shape[0]):
-        diagonal, left = totals[0], np.inf
+        corner, left, own = totals[0], np.inf, rows[i]
         totals[0] = np.inf
         for j in range(cost.shape[1]):
-            above = totals[j + 1] + (surcharge * cost[i, j] if surcharge else 0.0)
-            step = _DOWN if above < diagonal else _DIAGONAL
-            best = above if above < diagonal else diagonal
-            steps[i, j] = _ACROSS if left < best else step
-            left = (left if left < best else best) + cost[i, j]
-            diagonal, totals[j + 1] = totals[j + 1], left
+            diagonal = corner + cost[i, j] * (own if own > columns[j] else columns[j])
+            corner = totals[j + 1]
+            down = corner + cost[i, j] * (own * (1 + surcharge))
+            across = left + cost[i, j] * columns[j]
+            step = _DOWN if down < diagonal else _DIAGONAL
+            best = down if down < diagonal else diagonal
+            steps[i, j] = _ACROSS if across < best else step
+            left = totals[j + 1] = across if across < best else best
 
 
 @njit(cache=True, nogil=True)

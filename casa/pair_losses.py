@@ -13,6 +13,7 @@ from torch.nn import functional
 
 _UNREACHABLE = 1e9  # not inf, whose gradient through a soft minimum is NaN
 _LEAST_VARIANCE = 1e-8
+_LAV_NEIGHBOURS = 3  # sampled frames that the authors' window spans on Penn Action
 
 
 def sample_frames(uniform: Tensor, lengths: Tensor) -> Tensor:
@@ -62,15 +63,15 @@ def lav(
 
     Soft-DTW between two recordings, plus Contrastive-IDM within each: frames at most `window` apart
     attract, and the others repel up to `margin`, which keeps the embedding from collapsing.
+    In a long recording the window grows to reach the next few sampled frames, or all would repel.
     """
     z = functional.normalize(z, dim=-1)
     alignment = soft_dtw(_squared_distances(z, z.roll(1, 0)), smoothing)
     gap = (frames[:, :, None] - frames[:, None]).abs()
     weight = 1 + (gap / lengths[:, None, None]).square()
     distance = _squared_distances(z, z)
-    spread = torch.where(gap > window, weight * (margin - distance).relu(), distance / weight).sum(
-        (1, 2)
-    )
+    far = gap > (_LAV_NEIGHBOURS * lengths / z.shape[1]).clamp_min(window)[:, None, None]
+    spread = torch.where(far, weight * (margin - distance).relu(), distance / weight).sum((1, 2))
     # Each recording is in two pairs.
     return (alignment + 2 * spread_weight * spread).mean() / z.shape[1]
 

@@ -6,6 +6,7 @@ from typing import Any
 from casa.body import files
 from casa.config import METHOD_VERSION, Config, DataConfig, flatten
 from casa.config.parsing import FIELDS, override
+from casa.config.schema import MATCHING_LOSSES
 from casa.data.dataset import Dataset
 from casa.data.splits import Splits, split
 from casa.errors import InputError, SettingError
@@ -84,12 +85,21 @@ def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]
     settings = {k: v for k, v in flatten(config).items() if k not in ignored and _acts(k, config)}
     uses_body = config.augment.angle or config.augment.vposer
     return {
-        "method": METHOD_VERSION,
+        "method": METHOD_VERSION + _revision(config),
         "data": dataset.digest,
         "body": files.digest(config.body, dataset.body) if uses_body else {},
         "objective": objective,
         "settings": settings,
     }
+
+
+def _revision(config: Config) -> int:
+    """Changes to a part of the method. Runs that do not use the part keep their keys."""
+    loss = config.loss
+    weighs_activity = loss.kind in MATCHING_LOSSES and (loss.favour_motion or loss.cross_share)
+    return int(
+        any([weighs_activity, config.model.timeline, config.data.window, loss.kind == "lav"])
+    )
 
 
 @lru_cache(maxsize=64)

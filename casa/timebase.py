@@ -1,6 +1,5 @@
 """The rate at which a model sees motion."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +15,13 @@ class Timebase:
     stride: int = 1
 
     @classmethod
-    def fitting(cls, fps: float | None, lengths: Sequence[int], window: int | None) -> "Timebase":
-        """The stride at which a typical recording fills at most two thirds of a window."""
-        return cls(fps, int(np.ceil(np.median(lengths) * 1.5 / window)) if window else 1)
+    def fitting(cls, fps: float | None, frames: float, active: float, window: int) -> "Timebase":
+        """The stride at which a recording of `frames` fills at most two thirds of a window.
+
+        It is up to four times finer, for as long as the `active` frames fill less than a third.
+        """
+        span = np.clip(2 * active, frames / 4, frames)
+        return cls(fps, int(np.ceil(span * 1.5 / window)))
 
     def times(self, frames: int, fps: float | None) -> np.ndarray:
         """A recording's fractional frames at this rate, from its first to its last."""

@@ -11,9 +11,10 @@ from casa.aligner import Aligner
 from casa.config import Config, flatten, restore
 from casa.encoder import Encoder
 from casa.model import Network
+from casa.motion import activity
 from casa.normalize import Normalizer
 from casa.timebase import Timebase, stretch
-from casa.timeline import Timeline
+from casa.timeline import Timeline, Track
 
 _HISTORIES = 64  # resampled at a time, which bounds memory in online mode
 
@@ -40,7 +41,10 @@ class TrainedModel(Aligner):
         network = Network(config, len(normalizer.joints) * normalizer.dims)
         timebase = Timebase(**header["timebase"])
         encoder = Encoder(network, network.layout.pack(arrays), timebase.stride)
-        timeline = Timeline(arrays["timeline"]) if "timeline" in arrays else None
+        timeline = None
+        if (template := arrays.get("timeline")) is not None:
+            all_active = np.ones(len(template), np.float32)  # as casa 0.1 took it to be
+            timeline = Timeline(Track(template, arrays.get("timeline.activity", all_active)))
         return cls(config, normalizer, timebase, encoder, timeline, header["info"])
 
     def to_bytes(self) -> bytes:
@@ -52,15 +56,15 @@ class TrainedModel(Aligner):
         }
         arrays = self.encoder.network.layout.unpack(self.encoder.flat)
         if self.timeline:
-            arrays["timeline"] = self.timeline.template
+            arrays["timeline"], arrays["timeline.activity"] = self.timeline.template
         return checkpoint.dump("model", header, arrays)
 
     def embed_poses(
         self, recordings: Sequence[np.ndarray], rates: Sequence[float | None]
     ) -> list[np.ndarray]:
         resampled = list(map(self.timebase.resample, recordings, rates))
-        embedded = zip(self.encoder(resampled), recordings, strict=True)
-        return [stretch(self._placed(embedding), len(poses)) for embedding, poses in embedded]
+        placed = map(self._placed, self.encoder(resampled), resampled)
+        return list(map(stretch, placed, map(len, recordings)))
 
     def embed_last(self, histories: Sequence[np.ndarray], fps: float | None) -> np.ndarray:
         stride, rows = self.timebase.stride, []
@@ -69,11 +73,12 @@ class TrainedModel(Aligner):
                 self.timebase.resample(h, fps) for h in histories[start : start + _HISTORIES]
             ]
             ending_now = [poses[(len(poses) - 1) % stride :: stride] for poses in resampled]
-            rows += [self._placed(z)[-1].copy() for z in self.encoder.sequences(ending_now)]
+            placed = map(self._placed, self.encoder.sequences(ending_now), ending_now)
+            rows += [z[-1].copy() for z in placed]
         return np.stack(rows)
 
     def unplaced(self, embedding: np.ndarray) -> np.ndarray:
         return embedding[:, :-1] if self.timeline else embedding
 
-    def _placed(self, embedding: np.ndarray) -> np.ndarray:
-        return self.timeline.extend(embedding) if self.timeline else embedding
+    def _placed(self, z: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        return self.timeline.extend(Track(z, activity(poses))) if self.timeline else z

@@ -132,7 +132,7 @@ class LossConfig(Section):
         0.0, "σ of noise on the targets, in frames, which softens them.", allow=SIZE, needs=_matches
     )
     favour_motion: bool = setting(
-        False, "Count frames in which the body hardly moves for less.", needs=_matches
+        False, "Draw views around the action, and count waiting for less.", needs=_matches
     )
     cross_share: float = setting(
         0.0, "Share of pairs made of two different recordings.", allow=SHARE, needs=_matches

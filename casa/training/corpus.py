@@ -7,13 +7,10 @@ import numpy as np
 
 from casa.aligner import flat
 from casa.data.dataset import Recording
+from casa.motion import activity
 from casa.normalize import Normalizer
 from casa.skeleton import bone_tree
-from casa.timebase import Timebase, smooth
-
-_MOTION_RADIUS = 2  # rows of a view over which jitter is averaged away
-_BRISK = 0.3  # of a recording's top speed
-_LEAST_MOTION = 0.05
+from casa.timebase import Timebase
 
 
 class Corpus:
@@ -24,26 +21,34 @@ class Corpus:
         self.poses = [normalizer(r) for r in recordings]
         rates = sorted(r.fps for r in recordings if r.fps)
         fps = rates[len(rates) // 2] if rates else None
-        self.lengths = np.array([len(Timebase(fps).times(len(r), r.fps)) for r in recordings])
-        self.timebase = Timebase.fitting(fps, self.lengths.tolist(), window)
+        self.timebase = Timebase(fps)
+        at_rate = self._resampled()
+        levels = [activity(poses) for poses in at_rate]
+        self.activity = np.concatenate(levels)
+        self.lengths = np.array([len(poses) for poses in at_rate])
         self.starts = self.lengths.cumsum() - self.lengths
-        pairs = zip(self.poses, recordings, strict=True)
-        self.frames = np.concatenate([self.timebase.resample(flat(p), r.fps) for p, r in pairs])
+        if window:
+            frames, active = np.median([(len(level), level.sum()) for level in levels], axis=0)
+            self.timebase = Timebase.fitting(fps, frames, active, window)
+        self.frames = np.concatenate(self._resampled())
 
-    def sequences(self) -> list[np.ndarray]:
-        """Each recording at the network's rate."""
-        return [poses[:: self.timebase.stride] for poses in np.split(self.frames, self.starts[1:])]
+    def _resampled(self) -> list[np.ndarray]:
+        pairs = zip(self.poses, self.recordings, strict=True)
+        return [self.timebase.resample(flat(poses), r.fps) for poses, r in pairs]
+
+    def active_frame(self, recording: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+        """A frame of each `recording`, drawn in proportion to activity."""
+        starts, totals = self.starts[recording], self._activity_so_far
+        low, high = totals[starts], totals[starts + self.lengths[recording] - 1]
+        return np.searchsorted(totals, low + uniform * (high - low)) - starts
+
+    def thinned(self, values: np.ndarray) -> list[np.ndarray]:
+        """`frames` or `activity` for each recording, at the network's rate."""
+        return [own[:: self.timebase.stride] for own in np.split(values, self.starts[1:])]
 
     @cached_property
-    def motion(self) -> np.ndarray:
-        """Per frame: 1 where the body moves briskly for its recording, near 0 where it waits."""
-        radius, found = _MOTION_RADIUS * self.timebase.stride, []
-        for poses in np.split(self.frames, self.starts[1:]):
-            moves = np.diff(smooth(poses, radius), axis=0, prepend=np.nan)
-            moves[0] = moves[1] if len(moves) > 1 else 0
-            speed = smooth(np.linalg.norm(moves, axis=1, keepdims=True), radius)[:, 0]
-            found.append(np.square(speed / (_BRISK * np.quantile(speed, 0.97) + 1e-9)))
-        return np.concatenate(found).clip(_LEAST_MOTION, 1)
+    def _activity_so_far(self) -> np.ndarray:
+        return self.activity.cumsum(dtype=np.float64)
 
     @cached_property
     def parents(self) -> tuple[int, ...]:

@@ -22,7 +22,7 @@ from casa.losses import Loss
 from casa.metrics import METRICS
 from casa.model import Network
 from casa.settle import choose_objective, identity, prepared, settle
-from casa.timeline import MOST_RECORDINGS, Timeline, evenly
+from casa.timeline import Timeline, Track, evenly
 from casa.trained import TrainedModel
 from casa.training.corpus import corpus_of
 from casa.training.engine import ENGINES, choose_device
@@ -132,9 +132,8 @@ class Run:
         corpus, timeline = self.corpus, None
         encoder = Encoder(self.network, weights, corpus.timebase.stride)
         if self.config.model.timeline:
-            timeline = Timeline.fit(
-                self._embed(encoder, evenly(corpus.sequences(), MOST_RECORDINGS))
-            )
+            poses, activity = (evenly(corpus.thinned(v)) for v in (corpus.frames, corpus.activity))
+            timeline = Timeline.fit(list(map(Track, self._embed(encoder, poses), activity)))
         return TrainedModel(
             self.config, corpus.normalizer, corpus.timebase, encoder, timeline, info
         )
@@ -174,7 +173,7 @@ class Run:
     def _link(self, step: int) -> Links:
         with self.engine.scope():
             encoder = Encoder(self.network, self.optimizer.weights)
-            embeddings = self._embed(encoder, self.corpus.sequences())
+            embeddings = self._embed(encoder, self.corpus.thinned(self.corpus.frames))
         return link_recordings(self.corpus, embeddings, generator(self.config.seed, "links", step))
 
     def _spread(self, count: int) -> set[int]:

@@ -43,7 +43,10 @@ def link_recordings(
 ) -> Links:
     """Warp each recording onto its neighbours in a few random rings of the same action."""
     actions = np.array([recording.action or "" for recording in corpus.recordings])
-    frames = [Frames(embedding, embeddings[0][0], np.float32) for embedding in embeddings]
+    frames = [
+        Frames(embedding, embeddings[0][0], np.float32, activity)
+        for embedding, activity in zip(embeddings, corpus.thinned(corpus.activity), strict=True)
+    ]
     stride = corpus.timebase.stride
 
     def in_frames(path: np.ndarray, own: int) -> np.ndarray:

@@ -67,7 +67,10 @@ class Sampler:
             link = np.where(crossing < self.config.loss.cross_share, links.pick(first, partner), -1)
         recording = np.append(first, links.partner(first, link) if links else first)
         # Both views of a pair hold its anchor, so that they overlap.
-        anchor = anchor * (self.corpus.lengths[first] - 1)
+        if self.config.loss.favour_motion:
+            anchor = self.corpus.active_frame(first, anchor).astype(float)
+        else:
+            anchor = anchor * (self.corpus.lengths[first] - 1)
         anchor = np.append(anchor, links.carry(link, anchor) if links else anchor)
         view, time = (self._warped if self.warps else self._thinned)(recording, anchor, timing)
 
@@ -79,9 +82,8 @@ class Sampler:
             target = np.clip(target + blur, 0, lengths[other] - 1)
         weight = inside & self._changed[view]
         if self.config.loss.favour_motion:
-            weight = (
-                weight * self.corpus.motion[self.corpus.starts[recording][view] + time.astype(int)]
-            )
+            frame = self.corpus.starts[recording][view] + time.astype(int)
+            weight = weight * self.corpus.activity[frame]
         return Views(recording, lengths, draws, time, target, weight / max(weight.sum(), 1e-9))
 
     def _thinned(

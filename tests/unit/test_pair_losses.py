@@ -73,7 +73,8 @@ def test_lav(z):
         for i, j in itertools.product(range(T), repeat=2):
             gap = abs(int(FRAMES[b, i] - FRAMES[b, j]))
             weight, d = 1 + (gap / int(LENGTHS[b])) ** 2, distance(unit[b, i], unit[b, j])
-            total += weight * max(0, 2 - d) if gap > 10 else d / weight
+            far = gap > max(10, 3 * int(LENGTHS[b]) / T)
+            total += weight * max(0, 2 - d) if far else d / weight
         return total
 
     def pair(a, b):

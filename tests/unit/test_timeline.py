@@ -8,7 +8,8 @@ from casa.aligner import baseline
 from casa.config import resolve
 from casa.data.demo import demo_dataset
 from casa.draws import generator
-from casa.timeline import Timeline
+from casa.motion import activity
+from casa.timeline import Timeline, Track
 from casa.training import Run
 from casa.training.targets import RINGS, link_recordings
 
@@ -20,6 +21,10 @@ def embedding(phase, random):
     return (clean + random.normal(0, 0.03, clean.shape)).astype(np.float32)
 
 
+def track(z):
+    return Track(z, activity(z))
+
+
 @pytest.fixture(scope="module")
 def world():
     random = np.random.default_rng(0)
@@ -29,11 +34,11 @@ def world():
         )
         for _ in range(24)
     ]
-    return Timeline.fit([embedding(phase, random) for phase in phases]), random
+    return Timeline.fit([track(embedding(phase, random)) for phase in phases]), random
 
 
 def place_of(timeline, phase, moment, random):
-    return np.interp(moment, phase, timeline.place(embedding(phase, random)))
+    return np.interp(moment, phase, timeline.place(track(embedding(phase, random))))
 
 
 @pytest.mark.parametrize("moment", [-0.25, 0.1, 0.5, 0.9, 1.25])
@@ -57,8 +62,27 @@ def test_a_fragment_or_a_long_pause_keeps_its_places(world, variant):
     assert abs(apart) < 0.03 * action
 
 
+def test_an_action_at_either_end_of_a_long_wait_finds_its_place():
+    random, moments = np.random.default_rng(0), np.array([0.2, 0.5, 0.8])
+
+    def fidgeting(phase):
+        """An embedding that makes as much of the swaying as of the action."""
+        pose = embedding(phase, random)
+        sway = np.arange(len(phase))[:, None] * random.uniform(0.2, 0.3) + [0, np.pi / 2]
+        waiting = ((phase < 0) | (phase > 1))[:, None]
+        return Track(np.hstack([pose / 3, np.sin(sway) * waiting / 2]), activity(pose))
+
+    phases = [np.arange(-before, 15 - before, 0.03) for before in np.linspace(0.2, 13.8, 12)]
+    tracks = [fidgeting(phase) for phase in phases]
+    timeline = Timeline.fit(tracks)
+    places = np.array(
+        [np.interp(moments, p, timeline.place(t)) for p, t in zip(phases, tracks, strict=True)]
+    )
+    assert np.ptp(places, axis=0).max() < 0.2 * np.median(places[:, 2] - places[:, 0])
+
+
 def test_places_rise_and_are_finite_for_recordings_that_never_move():
-    still = [np.ones((n, 4), np.float32) for n in (1, 5, 9)]
+    still = [track(np.ones((n, 4), np.float32)) for n in (1, 5, 9)]
     timeline = Timeline.fit(still)
     assert all(np.isfinite(timeline.extend(z)).all() for z in still)
     assert (np.diff(timeline.place(still[2])) > 0).all()
@@ -83,11 +107,11 @@ def test_links_carry_events_and_grow_with_the_recordings():
 
 
 def test_long_recordings_that_mostly_wait_train_on_windows_and_beat_the_pose():
-    dataset = demo_dataset(recordings=20, frames=1200, idle=0.9, seed=2)
+    dataset = demo_dataset(recordings=20, frames=1200, idle=0.9, seed=11)
     model = train(dataset, {"train.steps": 300, "train.batch_size": 8, "train.validations": 1})
     assert Run(dataset, model.config).sampler.draw(0).lengths.max() <= model.config.data.window
     ours, pose = (
         evaluate(m, dataset, metrics=["event_error"])["event_error"]
         for m in (model, baseline("pose", dataset, model.config))
     )
-    assert ours < pose / 2
+    assert ours < pose / 10
