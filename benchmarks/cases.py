@@ -64,6 +64,9 @@ CASES = {
     "1,200 frames, 90% waiting": lambda: demo_dataset(
         recordings=24, frames=1200, idle=0.9, seed=10
     ),
+    "4,000 frames, 97% waiting, 2D": lambda: demo_dataset(
+        recordings=20, frames=4000, idle=0.97, dims=2, seed=20
+    ),
     "long pauses between steps": lambda: with_pauses(
         demo_dataset(recordings=32, frames=240, idle=0.2, seed=5)
     ),
@@ -82,7 +85,7 @@ def main():
             casa.evaluate(m, dataset, metrics=["event_error"])["event_error"]
             for m in (model, baseline("pose", dataset, model.config))
         )
-        print(f"{name:28} robust {ours:6.2f}   pose {pose:6.2f}", flush=True)
+        print(f"{name:30} robust {ours:6.2f}   pose {pose:7.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Time every metric on fixed embeddings, and how the total grows with the data.
 
-python benchmarks/metrics.py [DATASET]     (default: generated data of golf_2d's size)
+python benchmarks/metrics.py [DATASET [CHECKPOINT]]     (default: generated data of golf_2d's size)
 """
 
 import sys
@@ -12,6 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import kendalltau
 
+from casa import load_model
 from casa.config import resolve
 from casa.data import load_dataset
 from casa.data.dataset import Dataset, Recording
@@ -63,6 +64,9 @@ def main() -> None:
     print(f"{dataset.name}, embeddings of width {WIDTH}")
     print(f"{'all metrics, first call':32}{seconds(evaluate, model, dataset, repeats=1):7.3f} s")
     print(f"{'all metrics':32}{seconds(evaluate, model, dataset):7.3f} s")
+    for path in sys.argv[2:]:
+        taken = seconds(evaluate, load_model(path), dataset)
+        print(f"{'all metrics, with the model':32}{taken:7.3f} s")
     for name in METRICS:
         print(f"  {name:30}{seconds(evaluate, model, dataset, None, 'test', [name]):7.3f} s")
 

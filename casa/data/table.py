@@ -45,7 +45,7 @@ def read_text(path: Path) -> str:
 def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
     """The first header that some delimiter reveals, and the rows under it that are not empty."""
     found = []
-    for delimiter in _DELIMITERS:
+    for delimiter in [each for each in _DELIMITERS if each in text] or ",":
         rows = _rows(text, delimiter)
         try:
             top = islice(rows, _TITLE_ROWS)

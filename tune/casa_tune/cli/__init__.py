@@ -1,5 +1,7 @@
 """The `casa` command. Each module lists its `COMMANDS` and imports its libraries inside them."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -39,6 +41,9 @@ def _leave(message: str, status: int) -> NoReturn:
 @click.version_option(package_name="casa")
 def main() -> None:
     """Ablations and hyperparameter search for self-supervised skeleton alignment."""
+    # Searching the large libraries' objects for cycles, on import and at exit, takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for _module in MODULES:
