@@ -6,7 +6,7 @@
     python benchmarks/training.py sweep       share of time in steps, 8 runs that share the device
     python benchmarks/training.py host        the CPU's share of a GPU run; needs no GPU
 
-Settings follow as KEY=VALUE, such as train.gpu_kernels=on.
+Settings follow as KEY=VALUE, such as train.gpu_kernels=on. `precision` also takes data=PATH.
 """
 
 import statistics
@@ -47,9 +47,10 @@ def scaling(settings):
 
 
 def precision(settings):
+    data = settings.pop("data", "demo")
     for name in ("float32", "bfloat16"):
         each = [{"seed": seed, "train.precision": name} | settings for seed in range(3)]
-        scores = [casa.train("demo", own).info["score"] for own in each]
+        scores = [casa.train(data, own).info["score"] for own in each]
         print(name, *(f"{score:.2f}" for score in scores), flush=True)
 
 

@@ -8,8 +8,8 @@ from casa.timebase import smooth, stretch
 
 _MOST_ROWS = 512
 _GLITCH = 5  # rows of a median filter, so that a tracker's slip does not set the scale
-_STRIDE = 0.45  # of the distance between a recording's two most different poses
-_PATIENCE = 3  # times the usual time for a stride, after which the body counts as waiting
+_REACH = 0.45  # of the distance between a recording's two most different poses
+_PATIENCE = 3  # times the usual time to move that far, after which the body is waiting
 _LEAST = 0.02
 
 
@@ -25,7 +25,7 @@ def activity(poses: np.ndarray) -> np.ndarray:
     frames = Frames(rows, rows[0], np.float32)
     apart = np.concatenate(list(frames.squared_distances(frames)))
     gaps = np.abs(np.subtract.outer(*[np.arange(count, dtype=np.int16)] * 2))
-    wait = np.where(apart > _STRIDE**2 * apart.max(), gaps, count).min(1).clip(1)
+    wait = np.where(apart > _REACH**2 * apart.max(), gaps, count).min(1).clip(1)
     usual = np.average(wait, weights=wait**-2.0)
     level = np.square(_PATIENCE * usual / wait).clip(_LEAST, 1)
     return stretch(level.astype(np.float32)[:, None], len(poses))[:, 0]

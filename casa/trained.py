@@ -43,7 +43,7 @@ class TrainedModel(Aligner):
         encoder = Encoder(network, network.layout.pack(arrays), timebase.stride)
         timeline = None
         if (template := arrays.get("timeline")) is not None:
-            all_active = np.ones(len(template), np.float32)  # as casa 0.1 took it to be
+            all_active = np.ones(len(template), np.float32)  # format 1 stores no activity
             timeline = Timeline(Track(template, arrays.get("timeline.activity", all_active)))
         return cls(config, normalizer, timebase, encoder, timeline, header["info"])
 
