@@ -13,6 +13,7 @@ from casa.data.dataset import Dataset, Recording
 from casa.errors import Diverged, InputError
 from casa.metrics import METRICS, crops, pairwise, probes
 from casa.metrics.labels import events_of, measurable, phases_of
+from casa.threads import serial_numpy
 
 Scores = dict[str, float | None]
 
@@ -52,6 +53,7 @@ def score(
     return score_splits(model, train, [held_out], config, metrics)[0]
 
 
+@serial_numpy()
 def score_splits(
     model: Embedder,
     train: Sequence[Recording],

@@ -13,6 +13,7 @@ from casa.encoder import Encoder
 from casa.model import Network
 from casa.motion import activity
 from casa.normalize import Normalizer
+from casa.threads import serial_numpy
 from casa.timebase import Timebase, stretch
 from casa.timeline import Timeline, Track
 
@@ -59,6 +60,7 @@ class TrainedModel(Aligner):
             arrays["timeline"], arrays["timeline.activity"] = self.timeline.template
         return checkpoint.dump("model", header, arrays)
 
+    @serial_numpy()
     def embed_poses(
         self, recordings: Sequence[np.ndarray], rates: Sequence[float | None]
     ) -> list[np.ndarray]:
@@ -66,6 +68,7 @@ class TrainedModel(Aligner):
         placed = map(self._placed, self.encoder(resampled), resampled)
         return list(map(stretch, placed, map(len, recordings)))
 
+    @serial_numpy()
     def embed_last(self, histories: Sequence[np.ndarray], fps: float | None) -> np.ndarray:
         stride, rows = self.timebase.stride, []
         for start in range(0, len(histories), _HISTORIES):

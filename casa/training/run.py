@@ -22,6 +22,7 @@ from casa.losses import Loss
 from casa.metrics import METRICS
 from casa.model import Network
 from casa.settle import choose_objective, identity, prepared, settle
+from casa.threads import serial_numpy
 from casa.timeline import Timeline, Track, evenly
 from casa.trained import TrainedModel
 from casa.training.corpus import corpus_of
@@ -128,6 +129,7 @@ class Run:
     def _identity(self) -> dict[str, Any]:
         return identity(self.config, self.dataset, self.objective)
 
+    @serial_numpy()
     def _model(self, weights: torch.Tensor, info: dict[str, Any] | None = None) -> TrainedModel:
         corpus, timeline = self.corpus, None
         encoder = Encoder(self.network, weights, corpus.timebase.stride)
@@ -170,6 +172,7 @@ class Run:
             self._best_weights.copy_(weights)
         return value
 
+    @serial_numpy()
     def _link(self, step: int) -> Links:
         with self.engine.scope():
             encoder = Encoder(self.network, self.optimizer.weights)
