@@ -12,8 +12,8 @@ from pathlib import Path
 import smplx
 import torch
 
-from casa import pair_losses
 from casa.body import load_body, priors
+from casa.losses import pair_losses
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import standins

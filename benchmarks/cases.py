@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 import casa
-from casa.aligner import baseline
+from casa.aligner.baselines import baseline
 from casa.data.dataset import Dataset, unnamed
 from casa.data.demo import demo_dataset
 

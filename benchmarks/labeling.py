@@ -15,9 +15,9 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import casa
+from casa.aligner.labeling import label
 from casa.config import resolve
 from casa.data.splits import split
-from casa.labeling import label
 
 
 class Remembering:

@@ -18,9 +18,9 @@ from casa.data import load_dataset
 from casa.data.dataset import Dataset, Recording
 from casa.data.demo import demo_dataset
 from casa.data.splits import split
-from casa.evaluation import evaluate
 from casa.metrics import METRICS, pairwise
-from casa.normalize import Normalizer
+from casa.metrics.scoring import evaluate
+from casa.preprocess.normalize import Normalizer
 
 WIDTH = 64
 

@@ -15,7 +15,7 @@ from plain import plain_stepper
 
 from casa.config import resolve
 from casa.data.dataset import Dataset, Recording
-from casa.training import Run
+from casa.training.run import Run
 
 # recordings, mean and most frames, joints, batch, heads
 SHAPES = {

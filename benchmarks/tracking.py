@@ -9,8 +9,8 @@ import statistics
 import tempfile
 import time
 
-from casa_tune.records import Cell, Result
 from casa_tune.store import HISTORY, open_store, run_path
+from casa_tune.store.records import Cell, Result
 from casa_tune.tracking.client import tracking_uri
 from casa_tune.tracking.layout import Child, Parent
 from casa_tune.tracking.mirror import Mirror

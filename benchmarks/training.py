@@ -14,10 +14,11 @@ import sys
 import time
 
 import casa
+from casa.batches.batch import pack
 from casa.config import resolve
 from casa.data.demo import demo_dataset
-from casa.training import Run, drive
-from casa.training.batch import pack
+from casa.training.loop import drive
+from casa.training.run import Run
 from casa.training.shapes import Ladder
 
 PENN = {"recipe": "paper", "model.width": 75, "train.steps": 3000}

@@ -10,14 +10,14 @@ Names are imported on first use, so that `import casa` does not load torch.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
-    "evaluate": "casa.evaluation",
+    "evaluate": "casa.metrics.scoring",
     "load_dataset": "casa.data",
     "load_model": "casa.aligner",
     "load_recording": "casa.data",
-    "train": "casa.training",
+    "train": "casa.training.loop",
 }
 __all__ = ["evaluate", "load_dataset", "load_model", "load_recording", "train"]
 

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from casa.kernels.spans import Spans, padded
+from casa.batches.spans import Spans, padded
 
 TOLERANCE = {torch.float32: 2e-5, torch.bfloat16: 2e-2}
 SHAPES = [(75, 15), (16, 1), (6, 3), (126, 21), (51, 17)]

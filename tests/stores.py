@@ -5,8 +5,8 @@ from click.testing import CliRunner
 from casa.metrics import METRICS
 from casa_tune.cli import main
 from casa_tune.plan import prepare
-from casa_tune.records import Cell, Plan, Result
 from casa_tune.store import EMBEDDINGS, MODEL
+from casa_tune.store.records import Cell, Plan, Result
 from casa_tune.tally import missing
 from casa_tune.trial import train_jobs
 

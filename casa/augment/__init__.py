@@ -1,4 +1,4 @@
-"""The geometric augmentations, on the training device. Timing is `casa.training.views`."""
+"""The geometric augmentations, on the training device. Timing is `casa.training.sampler`."""
 
 from casa.augment.augmenter import Augmenter
 

@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 
 from casa.augment.bones import Bones
-from casa.augment.noise import Noise, Table
+from casa.augment.noise import Noise, NoiseTable
 from casa.body import files, priors
-from casa.body_frame import ORIGIN, to_body_frame
 from casa.config import Config
 from casa.data.dataset import Dataset
+from casa.skeleton.body_frame import ORIGIN, to_body_frame
 
 if TYPE_CHECKING:
-    from casa.training.batch import Batch
-    from casa.training.corpus import Corpus
+    from casa.batches.batch import Batch
+    from casa.batches.corpus import Corpus
 
 _LEAST_COLUMNS = 102  # of noise: enough for any body model's pose
 
@@ -32,7 +32,9 @@ class Augmenter:
         self.frames = torch.from_numpy(corpus.frames).to(device)
         self.starts = torch.from_numpy(corpus.starts).to(device)
         self.lengths = torch.from_numpy(corpus.lengths).to(device)
-        self.table = Table(config.seed, longest, max(self.frames.shape[1], _LEAST_COLUMNS), device)
+        self.table = NoiseTable(
+            config.seed, longest, max(self.frames.shape[1], _LEAST_COLUMNS), device
+        )
         self._interpolates = self.config.temporal and self.config.timing == "warp"
 
         anchors = normalizer.anchors

@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from casa.draws import generator
-from casa.model import Frames
+from casa.batches.packing import Packing
+from casa.util.random_streams import generator
 
 PLACES = 8192
 # A view's draws hold two numbers for each purpose: its place, and its coin. Add only at the end.
 PURPOSES = ("translation", "flip", "angle", "vposer", "viewpoint", "offset", "drift", "order")
 
 
-class Table:
+class NoiseTable:
     def __init__(self, seed: int, longest: int, columns: int, device: torch.device) -> None:
         normal = generator(seed, "noise").standard_normal((PLACES + longest + 1, columns), "f4")
         self.normal = torch.from_numpy(normal).to(device)
@@ -29,7 +29,7 @@ class Table:
 class Noise:
     """Draws for the rows of one batch from `start` on. Each method gives one row per frame."""
 
-    def __init__(self, table: Table, draws: Tensor, frames: Frames, start: int) -> None:
+    def __init__(self, table: NoiseTable, draws: Tensor, frames: Packing, start: int) -> None:
         self._table, self._frame = table, frames.before[start:]
         self._view = frames.view[start:].clamp_min(0)
         self._lengths = (frames.bounds[:, 1] - frames.bounds[:, 0]).clamp_min(1)

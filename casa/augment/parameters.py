@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from casa.batches.corpus import Corpus
 from casa.body import load_body
-from casa.body_frame import to_body_frame
 from casa.config import Config
 from casa.data.dataset import Dataset
-from casa.training.corpus import Corpus
+from casa.skeleton.body_frame import to_body_frame
 
 
 class PosedBody:

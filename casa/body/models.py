@@ -11,8 +11,8 @@ import numpy as np
 
 from casa.body import files, layouts
 from casa.body.kinematics import Body, Rig
-from casa.data.pickles import read_pickle
 from casa.errors import InputError
+from casa.util.pickles import read_pickle
 
 _ARRAYS = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table")
 _VERTICES_BY_JOINT_COUNT = {

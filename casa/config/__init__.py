@@ -14,7 +14,7 @@ from casa.config.schema import (
 )
 
 # Part of every run's key: raise it when the same settings would train a different model.
-# For a change that only some runs see, raise `casa.settle._revision` instead.
+# For a change that only some runs see, raise `casa.training.key._revision` instead.
 METHOD_VERSION = 1
 
 __all__ = [

@@ -32,8 +32,8 @@ def read_dataset(
 ) -> Dataset:
     """As `load_dataset`, but silent."""
     from casa.data.demo import demo_dataset
-    from casa.data.files import ReadOptions, read_file
     from casa.data.folder import read_folder
+    from casa.data.readers.formats import ReadOptions, read_file
 
     if path == "demo":
         return demo_dataset()

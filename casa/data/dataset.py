@@ -11,8 +11,8 @@ from typing import IO
 
 import numpy as np
 
-from casa import limits
 from casa.errors import InputError
+from casa.util import limits
 
 SPLITS = ("train", "test")
 BODIES = ("smpl", "mano")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from casa.data.dataset import Recording, check_events
-from casa.data.files import SUFFIXES
 from casa.data.problems import Problems, reading
-from casa.data.table import BLANKS, Row, Table, check_width, find_table, from_text, read_text, tidy
+from casa.data.readers.formats import SUFFIXES
+from casa.data.table import BLANKS, Row, Sheet, check_width, find_table, from_text, read_text, tidy
 from casa.errors import InputError
 
 FIELDS = ("recording", "subject", "action", "split", "fps")
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[+-]?\d{1,12}([.,]\d+)?(e[+-]?0?\d)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
-def find_events_table(path: Path) -> Table | None:
+def find_events_table(path: Path) -> Sheet | None:
     return find_table(read_text(path), lambda cells: "recording" in map(_key, cells))
 
 

@@ -6,15 +6,15 @@ import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from casa import limits
-from casa.data import amass, authors
 from casa.data.dataset import Dataset
 from casa.data.events import apply_events, find_events_table
-from casa.data.files import SUFFIXES, ReadOptions, dataset_of, read_file
 from casa.data.merge import listed, merge
-from casa.data.pose_json import is_openpose, read_openpose, video_of
 from casa.data.problems import Problems, reading
+from casa.data.readers import amass, authors
+from casa.data.readers.formats import SUFFIXES, ReadOptions, dataset_of, read_file
+from casa.data.readers.pose_json import is_openpose, read_openpose, video_of
 from casa.errors import InputError
+from casa.util import limits
 
 EVENTS_FILES = ("events.csv", "events.tsv")
 _STORE_FOLDERS = ("casa-store", "__MACOSX")

@@ -8,7 +8,7 @@ import numpy as np
 
 from casa.data.dataset import Dataset, Recording
 from casa.errors import InputError
-from casa.skeleton import body_joints, match_joints, subtree
+from casa.skeleton.structure import body_joints, match_joints, subtree
 
 _ENOUGH_JOINTS = 8
 _FEWEST_JOINTS = 4

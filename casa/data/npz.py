@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from casa import limits
 from casa.data.dataset import Dataset, Recording
 from casa.errors import InputError
+from casa.util import limits
 
 FORMAT_VERSION = 1
 REQUIRED = ("positions", "lengths", "joints")

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casa import limits
 from casa.errors import InputError
+from casa.util import limits
 
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"}
 _DELIMITERS = ",;\t|"
@@ -28,7 +28,7 @@ class Row(NamedTuple):
     """Whether a row of nothing but delimiters came before this one."""
 
 
-class Table(NamedTuple):
+class Sheet(NamedTuple):
     header: Row
     rows: Iterator[Row]
     delimiter: str
@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
         raise InputError('not UTF-8 text: save it as UTF-8 ("CSV UTF-8" in Excel)') from None
 
 
-def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Sheet | None:
     """The first header that some delimiter reveals, and the rows under it that are not empty."""
     found = []
     for delimiter in [each for each in _DELIMITERS if each in text] or ",":
@@ -53,7 +53,7 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
         except InputError:  # a wrong delimiter can make nonsense of quotes
             continue
         if header:
-            found.append(Table(header, rows, delimiter))
+            found.append(Sheet(header, rows, delimiter))
     return max(found, key=lambda table: len(table.header.cells), default=None)
 
 

@@ -1,4 +1,4 @@
-"""The metrics by name. `casa.evaluation` computes them; docs/metrics.md defines them."""
+"""The metrics by name. `scoring` computes them; docs/metrics.md defines them."""
 
 from dataclasses import dataclass
 

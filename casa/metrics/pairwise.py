@@ -6,17 +6,17 @@ import numpy as np
 from numba import njit
 from numpy.typing import DTypeLike
 
-from casa.align import Frames, carry
+from casa.align.warp import Points, carry
 from casa.metrics.sampling import pairs
 
 
-def as_frames(embeddings: Sequence[np.ndarray], dtype: DTypeLike = np.float64) -> list[Frames]:
+def as_points(embeddings: Sequence[np.ndarray], dtype: DTypeLike = np.float64) -> list[Points]:
     centre = embeddings[0].mean(axis=0, dtype=np.float64)
-    return [Frames(embedding, centre, dtype) for embedding in embeddings]
+    return [Points(embedding, centre, dtype) for embedding in embeddings]
 
 
 def kendall_tau(embeddings: Sequence[np.ndarray]) -> float:
-    frames = as_frames([embedding[::2] for embedding in embeddings])
+    frames = as_points([embedding[::2] for embedding in embeddings])
     taus = []
     for a, b in pairs(len(frames)):
         forward, backward = _mutual_nearest(frames[a], frames[b])
@@ -28,7 +28,7 @@ def event_error(embeddings: Sequence[np.ndarray], events: np.ndarray, method: st
     """`events` is [N, events]. A pair is scored on the events that both of its recordings have."""
     labelled = np.flatnonzero((events >= 0).any(axis=1)).tolist()
     events = events[labelled]
-    frames = as_frames([embeddings[index] for index in labelled])
+    frames = as_points([embeddings[index] for index in labelled])
     spans = [np.ptp(row[row >= 0]) or len(own) for row, own in zip(events, frames, strict=True)]
     errors = []
     for a, b in pairs(len(frames)):
@@ -52,7 +52,7 @@ def cycle_error(
     sources: Sequence[Sequence[np.ndarray]],
 ) -> float:
     """`crops[n][c]` embeds a crop of recording n, taken at the frames `sources[n][c]`."""
-    both = as_frames([*embeddings, *map(np.concatenate, crops)], np.float32)
+    both = as_points([*embeddings, *map(np.concatenate, crops)], np.float32)
     whole, cropped = both[: len(embeddings)], both[len(embeddings) :]
     truth = [np.concatenate(own) for own in sources]
     weights = [
@@ -68,7 +68,7 @@ def cycle_error(
     return float(np.mean(errors))
 
 
-def _mutual_nearest(a: Frames, b: Frames) -> tuple[np.ndarray, np.ndarray]:
+def _mutual_nearest(a: Points, b: Points) -> tuple[np.ndarray, np.ndarray]:
     """The nearest frame of b for each of a, and of a for each of b, from one matrix."""
     forward = []
     backward = np.zeros(len(b), dtype=np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from casa.metrics import logistic
-from casa.metrics.pairwise import as_frames
+from casa.metrics.pairwise import as_points
 from casa.metrics.sampling import queries
 
 NEIGHBOURS = 15
@@ -52,7 +52,7 @@ def fit(train: Phased, recordings: int, kind: str) -> Classifier:
 
 def classification_nearest(train: Phased, held_out: Phased) -> float:
     asked = queries(len(held_out.points))
-    known, unknown = as_frames([train.points, held_out.points[asked]], np.float32)
+    known, unknown = as_points([train.points, held_out.points[asked]], np.float32)
     return float(np.mean(train.phases[unknown.nearest(known)] == held_out.phases[asked]))
 
 
@@ -61,7 +61,7 @@ def precision_by_rank(held_out: Phased) -> np.ndarray | None:
     if held_out.recordings < 2:
         return None
     asked = queries(len(held_out.points))
-    gallery, probes = as_frames([held_out.points, held_out.points[asked]], np.float32)
+    gallery, probes = as_points([held_out.points, held_out.points[asked]], np.float32)
     found = np.full((len(asked), NEIGHBOURS), -1)
     row = 0
     for block in probes.squared_distances(gallery):

@@ -1,7 +1,6 @@
 """The network, as a function of one flat vector of weights and a matrix of packed frames."""
 
-from casa.model.frames import Frames
 from casa.model.network import Network
 from casa.model.weights import Layout
 
-__all__ = ["Frames", "Layout", "Network"]
+__all__ = ["Layout", "Network"]

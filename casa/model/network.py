@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from casa import kernels
+from casa.batches.packing import Packing
+from casa.batches.spans import Spans, padded
 from casa.config import Config
-from casa.kernels.spans import Spans, padded
-from casa.model.frames import Frames
+from casa.model import kernels
 from casa.model.weights import Layout, block_names
 
 Weights = Mapping[str, Tensor]
@@ -35,7 +35,7 @@ class Network:
         # Never dropped: a CUDA graph may hold a table's address.
         self._tables: dict[tuple[int, torch.device, torch.dtype], Tensor] = {}
 
-    def encode(self, weights: Weights, poses: Tensor, frames: Frames) -> Tensor:
+    def encode(self, weights: Weights, poses: Tensor, frames: Packing) -> Tensor:
         """Poses [rows, features] to the features before the head, [rows, padded width]."""
         x = self._inputs(poses, frames).to(weights["stem.0.weight"].dtype)
         x = dense(weights, "stem.1", dense(weights, "stem.0", x).relu_()).relu_()
@@ -60,7 +60,7 @@ class Network:
             x = dense(weights, "head.1", dense(weights, "head.0", x).relu_())
         return functional.normalize(x, dim=1, eps=1e-6) if self._unit else x
 
-    def _inputs(self, poses: Tensor, frames: Frames) -> Tensor:
+    def _inputs(self, poses: Tensor, frames: Packing) -> Tensor:
         """Each pose, then its differences to earlier and later ones at each time scale."""
         poses = functional.pad(poses, (0, padded(self.features) - self.features))
         if not self.config.velocity:
@@ -101,7 +101,7 @@ class Network:
         return self._tables[key]
 
 
-def _with_neighbours(x: Tensor, frames: Frames, reach: int) -> Tensor:
+def _with_neighbours(x: Tensor, frames: Packing, reach: int) -> Tensor:
     """Each row beside those `reach` frames earlier and later; zeros beyond the ends of its view."""
     earlier = x.roll(reach, 0) * (frames.before >= reach)[:, None]
     later = x.roll(-reach, 0) * (frames.after >= reach)[:, None]

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from casa.batches.spans import padded
 from casa.config import Config
-from casa.draws import generator
-from casa.kernels.spans import padded
+from casa.util.random_streams import generator
 
 ORDER_CLASSIFIER = (128, 64, 2)  # Shuffle-and-Learn's layers
 

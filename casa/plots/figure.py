@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casa import body_frame, gaps
 from casa.data.dataset import Recording
-from casa.joint_names import joint_keys
-from casa.skeleton import body_joints, bone_tree
+from casa.preprocess import gaps
+from casa.skeleton import body_frame
+from casa.skeleton.joint_names import joint_keys
+from casa.skeleton.structure import body_joints, bone_tree
 
 SIDE_COLOURS = {"left": "#0072b2", "right": "#d55e00", "": "#555b66"}
 _NAMED_BONES = [

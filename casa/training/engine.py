@@ -8,13 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from casa.batches.batch import Batch, Shape, pack
+from casa.batches.views import Views
 from casa.config import TrainConfig
 from casa.errors import SettingError
-from casa.losses import Loss
-from casa.training.batch import Batch, Shape, pack
+from casa.losses.total import Loss
 from casa.training.optimizer import RATES, Optimizer
+from casa.training.sampler import Sampler
 from casa.training.shapes import Ladder, shards
-from casa.training.views import Sampler, Views
 
 
 def choose_device(config: TrainConfig) -> torch.device:

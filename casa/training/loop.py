@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from casa.aligner.trained import TrainedModel
 from casa.config import resolve
 from casa.data import load_dataset
 from casa.data.dataset import Dataset
-from casa.trained import TrainedModel
 from casa.training.run import Run
 
 _QUIET_SECONDS = 1.0

@@ -10,33 +10,34 @@ from typing import Any
 import numpy as np
 import torch
 
-from casa import checkpoint
+from casa.align.timeline import Timeline, Track, evenly
+from casa.aligner import checkpoint
+from casa.aligner.trained import TrainedModel
 from casa.augment import Augmenter
+from casa.batches.corpus import corpus_of
+from casa.batches.links import Links, link_recordings
 from casa.config import Config
 from casa.data.dataset import Dataset
-from casa.draws import generator
-from casa.encoder import Encoder
 from casa.errors import Diverged, InputError
-from casa.evaluation import score
-from casa.losses import Loss
+from casa.losses.total import Loss
 from casa.metrics import METRICS
+from casa.metrics.scoring import score
 from casa.model import Network
-from casa.settle import choose_objective, identity, prepared, settle
-from casa.threads import serial_numpy
-from casa.timeline import Timeline, Track, evenly
-from casa.trained import TrainedModel
-from casa.training.corpus import corpus_of
+from casa.model.embedder import Embedder
 from casa.training.engine import ENGINES, choose_device
+from casa.training.fitting import choose_objective, fit_to_data, prepared
+from casa.training.key import identity
 from casa.training.optimizer import Optimizer, learning_rate
-from casa.training.targets import Links, link_recordings
-from casa.training.views import Sampler
+from casa.training.sampler import Sampler
+from casa.util.random_streams import generator
+from casa.util.threads import serial_numpy
 
 LOG_ENTRIES = 100
 
 
 class Run:
     def __init__(self, dataset: Dataset, config: Config, objective: str | None = None) -> None:
-        self.dataset, self.config = dataset, settle(config, dataset)
+        self.dataset, self.config = dataset, fit_to_data(config, dataset)
         config = self.config
         self.objective = choose_objective(config, dataset, objective)
         self.splits, normalizer = prepared(dataset, config.data)
@@ -132,16 +133,16 @@ class Run:
     @serial_numpy()
     def _model(self, weights: torch.Tensor, info: dict[str, Any] | None = None) -> TrainedModel:
         corpus, timeline = self.corpus, None
-        encoder = Encoder(self.network, weights, corpus.timebase.stride)
+        embedder = Embedder(self.network, weights, corpus.timebase.stride)
         if self.config.model.timeline:
             poses, activity = (evenly(corpus.thinned(v)) for v in (corpus.frames, corpus.activity))
-            timeline = Timeline.fit(list(map(Track, self._embed(encoder, poses), activity)))
+            timeline = Timeline.fit(list(map(Track, self._embed(embedder, poses), activity)))
         return TrainedModel(
-            self.config, corpus.normalizer, corpus.timebase, encoder, timeline, info
+            self.config, corpus.normalizer, corpus.timebase, embedder, timeline, info
         )
 
-    def _embed(self, encoder: Encoder, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
-        embeddings = list(encoder.sequences(sequences))
+    def _embed(self, embedder: Embedder, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
+        embeddings = list(embedder.sequences(sequences))
         if not all(math.isfinite(embedding.sum()) for embedding in embeddings):
             raise Diverged(f"the embeddings are not finite by step {self.steps_done}")
         return embeddings
@@ -175,8 +176,8 @@ class Run:
     @serial_numpy()
     def _link(self, step: int) -> Links:
         with self.engine.scope():
-            encoder = Encoder(self.network, self.optimizer.weights)
-            embeddings = self._embed(encoder, self.corpus.thinned(self.corpus.frames))
+            embedder = Embedder(self.network, self.optimizer.weights)
+            embeddings = self._embed(embedder, self.corpus.thinned(self.corpus.frames))
         return link_recordings(self.corpus, embeddings, generator(self.config.seed, "links", step))
 
     def _spread(self, count: int) -> set[int]:

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from casa.kernels.spans import padded
-from casa.training.batch import Shape
-from casa.training.views import Sampler, Views
+from casa.batches.batch import Shape
+from casa.batches.spans import padded
+from casa.batches.views import Views
+from casa.training.sampler import Sampler
 
 SHARD_ROWS = 2048  # a shard's activations stay in the cache
 GROWTH = 1.2  # from one rung's rows to the next's

@@ -120,7 +120,7 @@ def test_from_a_spec_to_a_promoted_model(cluster, storage, tmp_path, laptop, s3,
 
 def test_the_laptops_code_runs_and_a_failed_run_fails_the_job(cluster, storage, tmp_path):
     edited = shutil.copytree(Path(method.__file__).parent, tmp_path / "code" / "casa")
-    with (edited / "evaluation.py").open("a") as source:
+    with (edited / "metrics" / "scoring.py").open("a") as source:
         source.write("\n\ndef score_splits(*_):\n    raise RuntimeError('edited on the laptop')\n")
     spec = on_cpu(tmp_path, "broken", seeds=1)
     submit(

@@ -7,8 +7,9 @@ import torch
 from casa import load_model
 from casa.config import RECIPES, resolve
 from casa.data.demo import demo_dataset
-from casa.kernels import fused
-from casa.training import Run, drive
+from casa.model.kernels import fused
+from casa.training.loop import drive
+from casa.training.run import Run
 from kernel_checks import SHAPES, check_attention, check_match, check_norm
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -18,10 +18,11 @@ import pytest
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
 from casa_tune import tracking
-from casa_tune.promotion import load_promoted, package
-from casa_tune.promotion.ledger import Ledger
-from casa_tune.selection import ranked_runs
+from casa_tune.promotion import load_promoted
 from casa_tune.store import MODEL, open_store, result_path, run_path
+from casa_tune.store.ledger import Ledger
+from casa_tune.tally import ranked_runs
+from casa_tune.tracking import package
 from casa_tune.tracking.client import DEFAULTS, database
 from stores import command, trained
 from sweeps import small_spec, wait_for

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from casa_tune.plan import prepare
-from casa_tune.records import Result
-from casa_tune.search.log import SearchLog, SearchTrial
 from casa_tune.search.searcher import Searcher
 from casa_tune.search.study import importances
 from casa_tune.store import open_store
+from casa_tune.store.records import Result
+from casa_tune.store.search_log import SearchLog, SearchTrial
 from sweeps import assert_mirrored, casa, mlflow_runs, planned, small_spec
 
 # With the encoding, runs this short would all be the same clock, and a tie is never pruned.

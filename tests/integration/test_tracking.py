@@ -13,15 +13,15 @@ from unittest.mock import Mock
 import pytest
 
 import casa_tune.reporting
-from casa_tune.claims import Claim
-from casa_tune.events import Ended
 from casa_tune.plan import prepare
-from casa_tune.records import Result
 from casa_tune.store import HISTORY, MODEL, open_store, run_path
+from casa_tune.store.claims import Claim
+from casa_tune.store.records import Result
 from casa_tune.tracking import mirror, sync
 from casa_tune.tracking.client import database
 from casa_tune.tracking.mirror import Mirror
 from casa_tune.tracking.writer import Writer
+from casa_tune.trial.events import Ended
 from sweeps import Casa, assert_mirrored, casa, mlflow_runs, small_spec, wait_for
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from casa import align as module
-from casa.align import align, carry, dtw
+from casa.align import align, dtw
+from casa.align.warp import carry
 from casa.errors import InputError
 
 
@@ -21,7 +21,8 @@ def helix(times):
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 7), (7, 1), (13, 29), (40, 11)])
 def test_dtw_takes_the_cheapest_path_between_the_corners(shape, monkeypatch):
-    monkeypatch.setattr(module, "_BLOCK_CELLS", 50)
+    monkeypatch.setattr("casa.align.BLOCK_CELLS", 50)
+    monkeypatch.setattr("casa.align.warp.BLOCK_CELLS", 50)
     cost = np.random.default_rng(0).random(shape)
     path = dtw(cost)
     assert path[0].tolist() == [0, 0]
@@ -31,7 +32,8 @@ def test_dtw_takes_the_cheapest_path_between_the_corners(shape, monkeypatch):
 
 
 def test_align_uses_euclidean_distance_far_from_the_origin(monkeypatch):
-    monkeypatch.setattr(module, "_BLOCK_CELLS", 50)
+    monkeypatch.setattr("casa.align.BLOCK_CELLS", 50)
+    monkeypatch.setattr("casa.align.warp.BLOCK_CELLS", 50)
     random = np.random.default_rng(1)
     a, b = (1000 + random.normal(size=(n, 5)).astype(np.float32) for n in (300, 40))
     np.testing.assert_array_equal(align(a, b), dtw(cdist(a, b)))

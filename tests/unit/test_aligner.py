@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from casa import checkpoint, load_model, train
+from casa import load_model, train
+from casa.align.timebase import stretch
+from casa.aligner import checkpoint
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
-from casa.timebase import stretch
 
 DEMO = demo_dataset(recordings=16, frames=40)
 A, B = DEMO.recordings[:2]

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from casa.augment.noise import Noise
+from casa.batches.batch import Batch, Shape, pack
 from casa.body import load_body
 from casa.config import resolve
 from casa.data import load_dataset
 from casa.data.demo import demo_dataset
-from casa.training import Run
-from casa.training.batch import Batch, Shape, pack
+from casa.training.run import Run
 from standins import write_authors, write_models, write_vposer
 
 SWITCHES = ["temporal", "translation", "flip", "angle", "vposer"]

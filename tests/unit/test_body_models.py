@@ -11,7 +11,7 @@ from torch._subclasses import FakeTensorMode
 import standins
 from casa.body import files, layouts, load_body, rotations
 from casa.body.models import load_smpl
-from casa.data.amass import read_amass
+from casa.data.readers.amass import read_amass
 from casa.errors import InputError, SettingError
 
 smplx = pytest.importorskip("smplx")

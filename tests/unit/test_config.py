@@ -7,7 +7,8 @@ from casa.config import RECIPES, TrainConfig, flatten, resolve
 from casa.data.dataset import Dataset, Recording, unnamed
 from casa.data.demo import demo_dataset
 from casa.errors import InputError, SettingError
-from casa.settle import choose_objective, identity, inert, settle
+from casa.training.fitting import choose_objective, fit_to_data, inert
+from casa.training.key import identity
 
 DEMO = demo_dataset(recordings=16, frames=30)
 
@@ -58,13 +59,13 @@ def test_sections_are_checked_when_built():
 
 
 def test_heads_default_to_the_divisor_nearest_to_15():
-    assert settle(resolve({"recipe": "paper"}), DEMO).model.heads == 15
-    assert settle(resolve({"model.width": 66}), DEMO).model.heads == 11
+    assert fit_to_data(resolve({"recipe": "paper"}), DEMO).model.heads == 15
+    assert fit_to_data(resolve({"model.width": 66}), DEMO).model.heads == 11
 
 
 def test_heads_that_do_not_divide_the_width_list_those_that_do():
     with pytest.raises(SettingError, match=r"these do: 1, 3, 5, 9, 15, 45"):
-        settle(resolve({"recipe": "paper", "model.heads": 4}), DEMO)
+        fit_to_data(resolve({"recipe": "paper", "model.heads": 4}), DEMO)
 
 
 def test_identity_holds_what_decides_a_result_and_nothing_else():
@@ -84,7 +85,7 @@ def test_a_skeleton_without_sides_has_no_flip():
     dataset = Dataset("dots", clips, unnamed(3))
     assert "left and right" in inert(resolve(), dataset)["augment.flip"]
     assert "augment.flip" not in inert(resolve(), DEMO)
-    assert not settle(resolve(), dataset).augment.flip
+    assert not fit_to_data(resolve(), dataset).augment.flip
 
 
 def test_the_objective_follows_the_labels():

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import casa
+from casa.align.overlap import is_partial
+from casa.aligner.labeling import label
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
-from casa.labeling import label
-from casa.overlap import is_partial
 
 DEMO = demo_dataset(16)
 POSE = casa.load_model("pose")

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import pose_files
-from casa import limits
 from casa.data import load_dataset, load_recording
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
+from casa.util import limits
 
 SAMPLES = {
     "cmu.bvh": (1096, 31, 3, 120),

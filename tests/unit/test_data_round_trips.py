@@ -15,7 +15,7 @@ from casa.data import Dataset, Recording, load_dataset, load_recording
 from casa.data.npz import read_npz
 from casa.data.table import to_csv
 from casa.errors import InputError
-from casa.joint_names import fold
+from casa.skeleton.joint_names import fold
 
 quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 numbers = st.floats(-4096, 4096, width=32)

@@ -6,15 +6,15 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from casa import gaps
 from casa.body.layouts import HAND_JOINTS
 from casa.config import DataConfig
 from casa.data import Dataset, Recording, load_dataset
 from casa.data.demo import JOINTS, PARENTS, demo_dataset
 from casa.errors import InputError
-from casa.joint_names import joint_keys
-from casa.normalize import Normalizer, to_body_frame
-from casa.skeleton import bone_tree, match_joints, mirror
+from casa.preprocess import gaps
+from casa.preprocess.normalize import Normalizer, to_body_frame
+from casa.skeleton.joint_names import joint_keys
+from casa.skeleton.structure import bone_tree, match_joints, mirror
 
 CLIP = demo_dataset(1).recordings[0]
 RANDOM = np.random.default_rng(0).normal(size=(9, 42, 3))

@@ -3,16 +3,16 @@
 import pytest
 import torch
 
-from casa import kernels
 from casa.augment import Augmenter
+from casa.batches.batch import Batch, pack
 from casa.config import RECIPES, resolve
 from casa.data import load_dataset
 from casa.data.demo import demo_dataset
-from casa.kernels import dense
-from casa.losses import Loss
-from casa.training import Run
-from casa.training.batch import Batch, pack
+from casa.losses.total import Loss
+from casa.model import kernels
+from casa.model.kernels import dense
 from casa.training.optimizer import Optimizer
+from casa.training.run import Run
 from casa.training.shapes import Ladder, shards
 from standins import write_authors, write_models, write_vposer
 

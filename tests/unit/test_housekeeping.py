@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from casa_tune.claims import Claim
-from casa_tune.promotion.ledger import Ledger, Version
 from casa_tune.store import HISTORY, MODEL, RESUME, open_store, run_path
+from casa_tune.store.claims import Claim
+from casa_tune.store.ledger import Ledger, Version
 from casa_tune.tally import tally
 from casa_tune.tracking.client import artifact_root
 from stores import ablation, command, save_run

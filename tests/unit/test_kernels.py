@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from casa.kernels import dense, fused
+from casa.model.kernels import dense, fused
 from kernel_checks import SHAPES, check_attention, check_match, check_norm
 
 pytestmark = [

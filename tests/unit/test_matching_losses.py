@@ -3,11 +3,11 @@
 import pytest
 import torch
 
+from casa.batches.batch import Batch, Shape, pack
 from casa.config import resolve
 from casa.data.demo import demo_dataset
-from casa.losses import matching_loss
-from casa.training import Run
-from casa.training.batch import Batch, Shape, pack
+from casa.losses.total import matching_loss
+from casa.training.run import Run
 
 WIDTH, PAIRS = 8, 3
 

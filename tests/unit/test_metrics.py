@@ -12,9 +12,9 @@ from casa.align import dtw
 from casa.config import resolve
 from casa.data.dataset import Recording
 from casa.errors import Diverged
-from casa.evaluation import score
 from casa.metrics import METRICS, crops, logistic, sampling
 from casa.metrics.labels import events_of, measurable, phases_of
+from casa.metrics.scoring import score
 
 
 class Positions:

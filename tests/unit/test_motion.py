@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from casa.aligner import flat
+from casa.align.activity import activity
 from casa.config import resolve
 from casa.data.demo import demo_dataset
-from casa.motion import activity
-from casa.training import Run
+from casa.preprocess.normalize import flat
+from casa.training.run import Run
 
 
 @pytest.mark.parametrize("frames", [400, 4000])

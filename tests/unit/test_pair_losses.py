@@ -6,7 +6,7 @@ import math
 import pytest
 import torch
 
-from casa import pair_losses
+from casa.losses import pair_losses
 
 B, T, E = 3, 6, 4
 LENGTHS = torch.tensor([40, 25, 90])

@@ -11,12 +11,12 @@ import scipy.sparse
 
 import standins
 from casa.body import layouts, load_body
-from casa.data.amass import is_amass, is_shape_only, read_amass
-from casa.data.authors import is_authors, read_authors
 from casa.data.npz import read_npz
-from casa.data.penn import read_penn
-from casa.data.pickles import read_pickle
+from casa.data.readers.amass import is_amass, is_shape_only, read_amass
+from casa.data.readers.authors import is_authors, read_authors
+from casa.data.readers.penn import read_penn
 from casa.errors import InputError
+from casa.util.pickles import read_pickle
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
+from casa.batches.batch import Batch, Shape, pack
+from casa.batches.views import DRAWS, Views
 from casa.config import resolve
-from casa.encoder import Encoder
-from casa.losses import matching_loss
+from casa.losses.total import matching_loss
 from casa.model import Network
-from casa.training.batch import Batch, Shape, pack
-from casa.training.views import DRAWS, Views
+from casa.model.embedder import Embedder
 
 WIDTH, HEADS = 75, 15
 CONFIG = resolve({"recipe": "paper", "model.heads": HEADS})
@@ -100,7 +100,7 @@ def test_outputs_loss_and_gradients(reference):
 
 def test_embedding(reference):
     network = Network(CONFIG, WIDTH)
-    encoder = Encoder(network, network.layout.pack(converted(reference, "weight/")))
+    encoder = Embedder(network, network.layout.pack(converted(reference, "weight/")))
     (embedding,) = encoder([reference["original"].reshape(-1, WIDTH)])
     assert_close(embedding, reference["embedding"], "embedding")
 

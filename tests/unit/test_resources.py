@@ -1,8 +1,8 @@
 import pytest
 
 from casa.errors import InputError
-from casa_tune.progress import Pace
-from casa_tune.resources import GIB, NodeKind, grant
+from casa_tune.execution.progress import Pace
+from casa_tune.execution.resources import GIB, NodeKind, grant
 
 LAPTOP = [NodeKind({"CPU": 16, "memory": 64 * GIB})]
 GPU_CLUSTER = [NodeKind({"CPU": 0}), NodeKind({"CPU": 8, "GPU": 2}, count=5)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_1samp
 
-from casa_tune.stats import Finding, Interval, findings, intervals
+from casa_tune.reporting.stats import Finding, Interval, findings, intervals
 
 
 def verdicts(losses):

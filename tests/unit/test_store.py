@@ -8,9 +8,9 @@ import pytest
 
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
-from casa_tune.claims import EXPIRY_SECONDS, Claim, held_keys
-from casa_tune.records import Cell, Plan, Result
 from casa_tune.store import MODEL, open_store, result_path, run_path
+from casa_tune.store.claims import EXPIRY_SECONDS, Claim, held_keys
+from casa_tune.store.records import Cell, Plan, Result
 from casa_tune.tally import is_done, tally
 
 
@@ -103,7 +103,7 @@ def test_of_drivers_that_start_together_exactly_one_gets_a_key(store):
 
 def test_the_claim_of_a_dead_driver_lapses_at_once(store):
     script = (
-        "import os, sys; from casa_tune.claims import Claim; from casa_tune.store import Store;"
+        "import os, sys; from casa_tune.store.claims import Claim; from casa_tune.store import Store;"
         "Claim(Store(sys.argv[1]), ['a']).__enter__(); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", script, store.uri], check=True)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from casa import evaluate, train
-from casa.aligner import baseline
+from casa.align.activity import activity
+from casa.align.timeline import Timeline, Track
+from casa.aligner.baselines import baseline
+from casa.batches.links import RINGS, link_recordings
 from casa.config import resolve
 from casa.data.demo import demo_dataset
-from casa.draws import generator
-from casa.motion import activity
-from casa.timeline import Timeline, Track
-from casa.training import Run
-from casa.training.targets import RINGS, link_recordings
+from casa.training.run import Run
+from casa.util.random_streams import generator
 
 
 def embedding(phase, random):

@@ -6,8 +6,9 @@ from casa import evaluate, load_model, train
 from casa.config import RECIPES, resolve
 from casa.data.demo import demo_dataset
 from casa.errors import Diverged, InputError
-from casa.training import Run, drive
+from casa.training.loop import drive
 from casa.training.optimizer import Optimizer, learning_rate
+from casa.training.run import Run
 
 DEMO = demo_dataset(recordings=16, frames=40)
 SMALL = {

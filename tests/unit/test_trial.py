@@ -8,12 +8,12 @@ import torch
 
 import casa
 from casa.data.splits import split
-from casa_tune import trial
-from casa_tune.events import Tick
 from casa_tune.plan import prepare
 from casa_tune.store import RESUME, open_store, run_path
 from casa_tune.tally import missing
-from casa_tune.trial import train_jobs, work
+from casa_tune.trial import group, train_jobs
+from casa_tune.trial.events import Tick
+from casa_tune.trial.group import work
 from sweeps import small_spec
 
 
@@ -105,7 +105,7 @@ def test_a_worker_that_would_train_something_else_refuses(tmp_path):
 
 def test_a_gpu_out_of_memory_retries_with_fewer_runs(tmp_path, undisturbed, monkeypatch):
     store, jobs = prepared(tmp_path, "store", seeds=4)
-    drive, sizes = trial.drive, []
+    drive, sizes = group.drive, []
 
     def cramped(runs):
         sizes.append(len(runs))
@@ -113,7 +113,7 @@ def test_a_gpu_out_of_memory_retries_with_fewer_runs(tmp_path, undisturbed, monk
             raise torch.OutOfMemoryError("CUDA out of memory")
         return drive(runs)
 
-    monkeypatch.setattr(trial, "drive", cramped)
+    monkeypatch.setattr(group, "drive", cramped)
     assert [result.state for result in train_jobs(store, jobs, together=4)] == ["finished"] * 4
     assert sizes == [4, 2, 2]
     assert_same(store, undisturbed, jobs[:2])
@@ -126,7 +126,7 @@ def test_a_run_that_does_not_fit_alone_fails_and_is_tried_again_next_time(tmp_pa
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     with monkeypatch.context() as patch:
-        patch.setattr(trial, "drive", full)
+        patch.setattr(group, "drive", full)
         results = list(train_jobs(store, jobs, together=2))
     assert [(r.state, r.error) for r in results] == [
         ("failed", "OutOfMemoryError: CUDA out of memory")
@@ -146,8 +146,11 @@ def test_a_diverged_run_leaves_the_others_alone_and_is_not_repeated(tmp_path, un
     ("modules", "absent"),
     [
         ("casa_tune.cli", {"numpy", "fsspec", "rich", "pydantic"}),
-        ("casa_tune.sweep, casa_tune.listing", {"torch", "ray", "mlflow", "optuna", "sklearn"}),
-        ("casa_tune.plan, casa_tune.trial", {"ray", "mlflow", "optuna"}),
+        (
+            "casa_tune.sweep, casa_tune.plan.listing",
+            {"torch", "ray", "mlflow", "optuna", "sklearn"},
+        ),
+        ("casa_tune.plan, casa_tune.trial.group", {"ray", "mlflow", "optuna"}),
     ],
 )
 def test_heavy_libraries_stay_out_of_what_does_not_need_them(modules, absent):

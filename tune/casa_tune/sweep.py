@@ -8,14 +8,14 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from casa_tune.driver import Driver
+from casa_tune.console.messages import say
+from casa_tune.execution.driver import Driver
+from casa_tune.execution.runtime import check_address, on_signals
 from casa_tune.plan import prepare
-from casa_tune.progress import say
-from casa_tune.records import Plan
-from casa_tune.runtime import check_address, on_signals
-from casa_tune.search.course import conclude, explore
+from casa_tune.search.stages import conclude, explore
 from casa_tune.spec import Location
 from casa_tune.store import Store, open_store
+from casa_tune.store.records import Plan
 from casa_tune.tally import Tally, missing, tally
 from casa_tune.tracking import try_sync
 

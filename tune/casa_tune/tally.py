@@ -1,10 +1,12 @@
 """How far a plan is, counted from the store. Ray's own account of a sweep cannot be trusted."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from casa_tune.records import Job, Plan, Result
+from casa.metrics import METRICS
 from casa_tune.store import Store, run_path
+from casa_tune.store.records import Cell, Job, Plan, Result
 
 
 @dataclass(frozen=True)
@@ -65,3 +67,13 @@ def unfinished(store: Store, jobs: list[Job]) -> list[Job]:
 def missing(store: Store, plan: Plan) -> list[Job]:
     """The jobs of a plan that are still to be done, the baselines first."""
     return unfinished(store, plan.jobs())
+
+
+def ranked_runs(cell: Cell, results: Mapping[str, Result]) -> list[Result]:
+    """The cell's finished runs, the best by validation first."""
+    scored = [
+        (METRICS[cell.objective].loss(score), index)
+        for index, key in enumerate(cell.keys)
+        if key in results and (score := results[key].score) is not None
+    ]
+    return [results[cell.keys[index]] for _, index in sorted(scored)]

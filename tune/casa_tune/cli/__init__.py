@@ -3,38 +3,12 @@
 import atexit
 import gc
 from importlib import import_module
-from typing import Any, NoReturn
 
 import click
 
-from casa.errors import Diverged, InputError
+from casa_tune.console.exits import Casa
 
 MODULES = ("run", "report", "promote", "housekeeping", "train", "data", "use", "cluster")
-BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
-
-
-class Casa(click.Group):
-    """Turns the errors that users can cause into one message and the documented exit status."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly when a pager closes.
-        except (InputError, *BAD_PATH) as error:
-            _leave(f"Error: {error}", 2)
-        except (Diverged, OSError) as error:
-            _leave(f"Error: {error}", 1)
-        except KeyboardInterrupt:
-            _leave("Interrupted.", 130)
-
-
-def _leave(message: str, status: int) -> NoReturn:
-    click.echo(message, err=True)
-    raise SystemExit(status)
 
 
 @click.group(cls=Casa, context_settings={"help_option_names": ["-h", "--help"]})

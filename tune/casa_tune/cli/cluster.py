@@ -15,7 +15,7 @@ from casa_tune.cli.common import data_option, quick_option, set_option, store_op
 
 if TYPE_CHECKING:
     from casa_tune.spec.nodes import Node
-    from casa_tune.submissions import Submission
+    from casa_tune.store.submissions import Submission
 
 READY_SECONDS = 120
 
@@ -64,8 +64,8 @@ def submit(
     submit again: only what is missing is trained.
     """
     from casa_cluster.jobs import Cluster
-    from casa_tune import submit as jobs
     from casa_tune.plan import prepare
+    from casa_tune.remote import submit as jobs
     from casa_tune.store import open_store
 
     home, shared = open_store(store), open_store(storage or store)
@@ -99,7 +99,7 @@ def status(job: str | None, address: str | None, as_json: bool, store: str | Non
 
     JOB is an id or a spec's name, by default the latest job. Exits with 1 if it or a run failed.
     """
-    from casa_tune import submit as jobs
+    from casa_tune.remote import submit as jobs
 
     found = jobs.status(_find(job, address, store))
     sent, runs = found.submission, found.runs
@@ -151,7 +151,7 @@ def cancel(job: str | None, address: str | None, store: str | None) -> None:
     """Stop a job. Its runs are saved, and submitting the spec again continues them."""
     from casa_cluster.environment import STOP_SECONDS
     from casa_cluster.jobs import Cluster
-    from casa_tune import submit as jobs
+    from casa_tune.remote import submit as jobs
 
     sent = _find(job, address, store)
     ended = jobs.cancel(Cluster(sent.address), sent.id, 2 * STOP_SECONDS)
@@ -160,8 +160,8 @@ def cancel(job: str | None, address: str | None, store: str | None) -> None:
 
 
 def _find(job: str | None, address: str | None, store: str | None) -> Submission:
+    from casa_tune.remote.submit import find
     from casa_tune.store import open_store
-    from casa_tune.submit import find
 
     return find(open_store(store), job, address)
 

@@ -9,7 +9,7 @@ import click
 from casa.errors import InputError
 
 if TYPE_CHECKING:
-    from casa.aligner import Aligner
+    from casa.aligner.base import Aligner
 
 
 def _parse_settings(
@@ -51,7 +51,7 @@ def open_model(name: str, store: str | None = None) -> Aligner:
     if name.startswith("models:/"):
         from casa_tune.promotion import load_promoted
         from casa_tune.store import open_store
-        from casa_tune.submissions import store_for
+        from casa_tune.store.submissions import store_for
 
         return load_promoted(name, open_store(store_for(store)))
 

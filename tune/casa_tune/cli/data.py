@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from casa.drafts import replacing
 from casa.errors import InputError
+from casa.util.whole_file import replacing
 from casa_tune.cli.common import set_option
 from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside
 
@@ -45,7 +45,7 @@ def info(
     """Show what casa understands of PATH: a file, a folder or demo."""
     from casa.config import resolve
     from casa.data import read_dataset
-    from casa.data.summary import summarize
+    from casa.preprocess.summary import summarize
 
     config = resolve(settings)
     if plot:

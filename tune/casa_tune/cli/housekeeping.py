@@ -15,11 +15,11 @@ from casa_tune.cli.common import store_option
 @store_option
 def list_specs(as_json: bool, store: str | None) -> None:
     """Show the store's specs, their progress and their promoted models."""
-    from casa_tune.housekeeping import overview
+    from casa_tune.housekeeping.overview import overview
     from casa_tune.reporting.tables import Table, plain
     from casa_tune.reporting.terminal import show_tables
     from casa_tune.store import open_store
-    from casa_tune.submissions import store_for
+    from casa_tune.store.submissions import store_for
 
     opened = open_store(store_for(store))
     specs = overview(opened)
@@ -59,7 +59,7 @@ def clean(dry_run: bool, yes: bool, store: str | None) -> None:
     """
     from rich.filesize import decimal
 
-    from casa_tune.housekeeping import find_waste, remove
+    from casa_tune.housekeeping.waste import find_waste, remove
     from casa_tune.store import open_store
 
     opened = open_store(store)

@@ -30,14 +30,14 @@ def promote(
     """
     if rollback and (arm or force):
         raise InputError("--rollback takes neither --arm nor --force")
-    from casa_tune.promotion import moves
-    from casa_tune.selection import locate
+    from casa_tune.plan.lookup import locate
+    from casa_tune.promotion import aliases
 
     opened, name = locate(spec, store)
     if rollback:
-        outcomes = moves.roll_back(opened, name, model, alias)
+        outcomes = aliases.roll_back(opened, name, model, alias)
     else:
-        outcomes = moves.promote(opened, name, arm, model, alias, force)
+        outcomes = aliases.promote(opened, name, arm, model, alias, force)
     refused = False
     for outcome in outcomes:
         lines = [outcome.summary, *(f"  - {detail}" for detail in outcome.details)]

@@ -42,7 +42,7 @@ def report(
     SPEC is a spec file, or the name under which one was run.
     """
     from casa_tune import reporting
-    from casa_tune.selection import locate
+    from casa_tune.plan.lookup import locate
 
     if out and out.exists() and Path(spec).exists() and out.samefile(spec):
         raise InputError(f"--out {out} would overwrite the spec")

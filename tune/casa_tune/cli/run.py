@@ -37,15 +37,15 @@ def run(
     SPEC is a YAML file or the name of a shipped spec. After an interruption or any fault, run
     the same command again.
     """
+    from casa_tune.execution.runtime import check_address
     from casa_tune.plan import make_plan, prepare
-    from casa_tune.runtime import check_address
     from casa_tune.spec import load_spec
     from casa_tune.store import open_store
 
     check_address(address)
     opened = open_store(store)
     if dry_run:
-        from casa_tune.listing import list_runs
+        from casa_tune.plan.listing import list_runs
 
         plan, _ = make_plan(load_spec(spec, data, settings), quick)
         click.echo(list_runs(opened, plan))
@@ -84,7 +84,7 @@ def ui(spec: str | None, port: int, store: str | None) -> None:
     import subprocess
     from contextlib import ExitStack, suppress
 
-    from casa_tune.runtime import on_signals
+    from casa_tune.execution.runtime import on_signals
     from casa_tune.tracking import connect, experiment_id, try_sync
     from casa_tune.tracking.client import redacted, runs_link, team_uri
     from casa_tune.tracking.server import HOST, check_port, serving
@@ -114,9 +114,9 @@ def ui(spec: str | None, port: int, store: str | None) -> None:
 
 
 def _open(store: str | None, spec: str | None) -> tuple[Store, str | None]:
-    from casa_tune.selection import locate
+    from casa_tune.plan.lookup import locate
     from casa_tune.store import open_store
-    from casa_tune.submissions import store_for
+    from casa_tune.store.submissions import store_for
 
     return locate(spec, store) if spec else (open_store(store_for(store)), None)
 

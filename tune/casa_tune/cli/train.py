@@ -14,7 +14,7 @@ from casa.errors import InputError, SettingError
 from casa_tune.cli.common import open_model, quick_option, set_option, store_option
 
 if TYPE_CHECKING:
-    from casa.training import Run
+    from casa.training.run import Run
 
 _dataset_option = click.option(
     "--data", required=True, metavar="PATH", help="A dataset file, a folder of recordings, or demo."
@@ -53,7 +53,7 @@ def train(
         raise InputError(f"--out {out} would overwrite the data")
     dataset = load_dataset(data, config.body.models)
 
-    from casa.training import Run
+    from casa.training.run import Run
 
     run = Run(dataset, config, objective)
     _show_training(run)
@@ -74,7 +74,7 @@ def _show_training(run: Run) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    from casa.training import drive
+    from casa.training.loop import drive
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -104,11 +104,11 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score MODEL: a checkpoint, models:/NAME@ALIAS, clock or pose."""
-    from casa import evaluation
-    from casa.aligner import BASELINES, baseline
+    from casa.aligner.baselines import BASELINES, baseline
     from casa.config import coerce, flatten, resolve
     from casa.data import load_dataset
-    from casa.settle import prepared
+    from casa.metrics import scoring
+    from casa.training.fitting import prepared
 
     aligner = open_model(model, store)
     own = {} if model in BASELINES else flatten(aligner.config)
@@ -121,7 +121,7 @@ def evaluate(
         aligner = baseline(model, dataset, config)
     if not getattr(prepared(dataset, config.data)[0], split):
         raise InputError(f"{dataset.name} has no test recordings; try --split validation")
-    scores = evaluation.evaluate(aligner, dataset, config, split)
+    scores = scoring.evaluate(aligner, dataset, config, split)
     if as_json:
         click.echo(json.dumps(scores))
         return

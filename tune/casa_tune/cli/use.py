@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from casa.drafts import replacing
 from casa.errors import InputError
+from casa.util.whole_file import replacing
 from casa_tune.cli.common import open_model, set_option, store_option
 from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside
 
 if TYPE_CHECKING:
-    from casa.aligner import Aligner
+    from casa.aligner.base import Aligner
     from casa.data import Dataset
 
 _TO_CHECK = 5
@@ -77,10 +77,10 @@ def align(
     import numpy as np
 
     from casa.align import align as match
-    from casa.aligner import BASELINES
+    from casa.align.overlap import is_partial
+    from casa.aligner.baselines import BASELINES
     from casa.data import locate_recording
     from casa.data.merge import common_ground
-    from casa.overlap import is_partial
 
     check_output(out, [".csv"], [model, a, b])
     check_outside(out, a, b)
@@ -130,7 +130,7 @@ def label(model: str, data: str, out: Path, settings: dict[str, str], store: str
     """
     from dataclasses import replace
 
-    from casa import labeling
+    from casa.aligner import labeling
     from casa.data import load_dataset
     from casa.data.events import find_events_table
     from casa.data.problems import reading
@@ -166,7 +166,7 @@ def _body_models(settings: dict[str, str]) -> str | None:
 
 def _open(name: str, dataset: Dataset, settings: dict[str, str], store: str | None) -> Aligner:
     """A baseline takes its skeleton from `dataset` and the settings; a model brings its own."""
-    from casa.aligner import BASELINES, baseline
+    from casa.aligner.baselines import BASELINES, baseline
     from casa.config import resolve
 
     if name in BASELINES:

@@ -1,6 +1,6 @@
 """Promotion: a run becomes a registered model, if it passes the gate.
 
-The store's `ledger` is the truth and MLflow's `registry` a view of it. `moves` takes a candidate
+The store's `ledger` is the truth and MLflow's `registry` a view of it. `aliases` takes a candidate
 through the `gate` and has its `package` checked before any alias moves.
 """
 
@@ -10,13 +10,11 @@ import re
 from typing import TYPE_CHECKING
 
 from casa.errors import InputError
-from casa_tune.promotion.ledger import Ledger, ledgers
 from casa_tune.store import Store
+from casa_tune.store.ledger import Ledger, ledgers
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
-    from casa.aligner import Aligner
+    from casa.aligner.base import Aligner
 
 
 def load_promoted(uri: str, store: Store) -> Aligner:
@@ -35,11 +33,3 @@ def load_promoted(uri: str, store: Store) -> Aligner:
         hint = f"it has {', '.join(known)}" if known else "start with `casa promote`"
         raise InputError(f"{uri} is not in the store {store.uri}; {hint}")
     return load_model(version.checkpoint(store))
-
-
-def restore(store: Store, client: MlflowClient) -> None:
-    """Register whatever MLflow lacks of the store's promotions."""
-    from casa_tune.promotion.registry import mirror
-
-    for ledger in ledgers(store):
-        mirror(store, client, ledger)

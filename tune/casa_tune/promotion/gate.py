@@ -10,14 +10,14 @@ from casa.config import resolve
 from casa.data.dataset import Dataset, Recording
 from casa.data.splits import split
 from casa.errors import InputError
-from casa.evaluation import score
 from casa.metrics import METRICS
-from casa_tune.promotion.ledger import Version
-from casa_tune.records import Result
+from casa.metrics.scoring import score
 from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.tables import plain
-from casa_tune.selection import ranked_runs
 from casa_tune.store import MODEL, Store, run_path
+from casa_tune.store.ledger import Version
+from casa_tune.store.records import Result
+from casa_tune.tally import ranked_runs
 
 TIE = 1e-6
 

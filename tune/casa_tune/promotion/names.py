@@ -3,7 +3,7 @@
 import re
 
 from casa.errors import InputError
-from casa_tune.records import Plan
+from casa_tune.store.records import Plan
 
 Target = tuple[str, str | None]  # dataset and action
 LONGEST_NAME = 200  # bytes, once quoted: it is also a file's name

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from casa.errors import InputError
 from casa.metrics import METRICS
+from casa_tune.plan.lookup import Location, locate
 from casa_tune.reporting import formats, terminal
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.summary import summarize
-from casa_tune.selection import Location, locate
 from casa_tune.store import Store
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from casa.metrics import METRICS
 from casa_tune.reporting.drawing import INK, MUTED, SERIES, VERDICT_COLOURS, label
 from casa_tune.reporting.model import Row, Section
+from casa_tune.reporting.stats import Interval, mean_of_known
 from casa_tune.reporting.tables import figure as written
-from casa_tune.stats import Interval, mean_of_known
 
 History = Sequence[Mapping[str, Any]]
 MOST_WRITTEN_CELLS = 120

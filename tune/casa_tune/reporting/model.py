@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from casa_tune.records import Cell, Plan, Result
-from casa_tune.stats import Finding, Interval
+from casa_tune.reporting.stats import Finding, Interval
+from casa_tune.store.records import Cell, Plan, Result
 
 UNFINISHED = ("missing", "failed", "diverged", "pruned")
 

@@ -12,7 +12,7 @@ from casa.metrics import METRICS
 from casa.plots.player import player_html
 from casa_tune.reporting import charts, embeddings, tables
 from casa_tune.reporting.drawing import SERIES, picture
-from casa_tune.reporting.exhibit import exhibit, pairs_of
+from casa_tune.reporting.examples import examples, pairs_of
 from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.notes import headline, notes
 from casa_tune.reporting.tables import Table, plain
@@ -21,7 +21,7 @@ from casa_tune.store import Store
 MOST_FOREST_ROWS = 40
 MOST_ROWS_IN_FULL = 200
 MOST_CHARTED = 16  # sections
-MOST_EXHIBITED = 3  # sections
+MOST_ILLUSTRATED = 3  # sections
 MOST_TRIALS = 500
 
 
@@ -38,14 +38,16 @@ class Block:
 
 
 def as_html(report: Report, store: Store) -> str:
-    exhibited = [section for section in report.sections if section.actions == 1][:MOST_EXHIBITED]
+    illustrated = [section for section in report.sections if section.actions == 1][
+        :MOST_ILLUSTRATED
+    ]
     parts = []
     for index, section in enumerate(report.sections):
         blocks = [_table(tables.objective_table(section))]
         if index < MOST_CHARTED:
             blocks += _comparisons(report, section)
         blocks += _figures_in_full(section)
-        if any(section is each for each in exhibited):
+        if any(section is each for each in illustrated):
             blocks += [*_curves(section, store), *_pictures(report, section, store)]
         parts.append((plain(section.title), blocks))
     search = [_table(table) for table in tables.search_tables(report, MOST_TRIALS) if table.body]
@@ -138,7 +140,7 @@ def _curves(section: Section, store: Store) -> Iterator[Block]:
 
 
 def _pictures(report: Report, section: Section, store: Store) -> Iterator[Block]:
-    shown = exhibit(report, section, store)
+    shown = examples(report, section, store)
     if shown is None:
         return
     yield Block(

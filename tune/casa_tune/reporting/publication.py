@@ -5,13 +5,13 @@ from functools import cache, cached_property
 from casa.errors import InputError
 from casa_tune.reporting import embeddings
 from casa_tune.reporting.drawing import picture
-from casa_tune.reporting.exhibit import pairs_of, shown_recordings
+from casa_tune.reporting.examples import pairs_of, shown_recordings
 from casa_tune.reporting.model import Report, Row
 from casa_tune.reporting.page import as_html
+from casa_tune.reporting.stats import Interval
 from casa_tune.reporting.tables import objective_table
-from casa_tune.selection import ranked_runs
-from casa_tune.stats import Interval
 from casa_tune.store import Store
+from casa_tune.tally import ranked_runs
 
 MOST_PICTURED_RUNS = 60
 TAGGED = ("test", "difference", "verdict")

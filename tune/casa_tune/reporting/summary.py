@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from casa.metrics import METRICS
-from casa_tune import stats
-from casa_tune.records import Cell, Plan, Result
+from casa_tune.reporting import stats
 from casa_tune.reporting.model import Effect, Figures, Report, Row, Section
 from casa_tune.store import Store
+from casa_tune.store.records import Cell, Plan, Result
 
 NAMES = list(METRICS)
 Results = Mapping[str, Result]

@@ -8,7 +8,7 @@ from typing import Any
 
 from casa.metrics import METRICS
 from casa_tune.reporting.model import UNFINISHED, Report, Row, Section
-from casa_tune.stats import MOST_SEEDS, Finding, Interval
+from casa_tune.reporting.stats import MOST_SEEDS, Finding, Interval
 
 USUAL_METRICS = (
     "event_error",

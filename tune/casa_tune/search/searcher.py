@@ -11,15 +11,15 @@ from ray.tune.search.optuna import OptunaSearch
 from casa.config import resolve
 from casa.errors import InputError
 from casa.metrics import METRICS
-from casa.settle import settle
-from casa_tune.events import Ended
+from casa.training.fitting import fit_to_data
+from casa_tune.execution.progress import Display
+from casa_tune.execution.supervisor import Supervisor
+from casa_tune.execution.trainable import encode_jobs
 from casa_tune.plan import run_keys
-from casa_tune.progress import Display
-from casa_tune.records import Plan, Result
-from casa_tune.search.log import SearchLog, SearchTrial
 from casa_tune.search.study import Space
-from casa_tune.supervisor import Supervisor
-from casa_tune.trainable import encode_jobs
+from casa_tune.store.records import Plan, Result
+from casa_tune.store.search_log import SearchLog, SearchTrial
+from casa_tune.trial.events import Ended
 
 FIRST_RUNG_PERCENT = 20
 REDUCTION = 2.5
@@ -109,7 +109,7 @@ class Searcher(OptunaSearch):
         """None where the settings do not go together, or train what another trial does."""
         settings = self.space.settings(params)
         try:
-            config = settle(resolve(self.base.settings | settings), self.dataset)
+            config = fit_to_data(resolve(self.base.settings | settings), self.dataset)
         except InputError:
             return None
         [key] = run_keys(config, self.dataset, self.base.objective, self.plan.seeds[:1])

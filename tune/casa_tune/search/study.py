@@ -12,7 +12,7 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
-from casa_tune.search.log import SearchLog, SearchTrial
+from casa_tune.store.search_log import SearchLog, SearchTrial
 
 FEWEST_FOR_IMPORTANCES = 4
 SIGNIFICANT_DIGITS = 3

@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import quote
 
 from casa.errors import InputError
-from casa_tune.records import BASELINES
 from casa_tune.spec import values
 from casa_tune.spec.nodes import Node, read_yaml
 from casa_tune.spec.schema import BASE, MAX_NAME, Budget, Resources, Spec
 from casa_tune.spec.sections import Sections, data_path, is_one_line
+from casa_tune.store.records import BASELINES
 
 __all__ = ["Spec", "load_spec", "shipped_specs", "spec_name"]
 

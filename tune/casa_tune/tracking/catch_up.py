@@ -6,10 +6,10 @@ import sqlite3
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
-from casa_tune.claims import held_keys
-from casa_tune.progress import say
-from casa_tune.records import Plan, content_key
+from casa_tune.console.messages import say
 from casa_tune.store import Store
+from casa_tune.store.claims import held_keys
+from casa_tune.store.records import Plan, content_key
 from casa_tune.tracking.client import VIEW, database, describe_failure, locked, team_uri
 from casa_tune.tracking.layout import Parent, layout, saved_view
 from casa_tune.tracking.writer import take_turn
@@ -111,6 +111,6 @@ def _publish(store: Store, plan: Plan, mirror: Mirror, parents: list[Parent]) ->
 
 def _restore_promotions(store: Store, mirror: Mirror) -> None:
     if store.sizes("promotions"):
-        from casa_tune.promotion import restore
+        from casa_tune.tracking.registry import restore
 
         restore(store, mirror.client)

@@ -14,8 +14,8 @@ import platformdirs
 import psutil
 from filelock import FileLock
 
-from casa_tune.records import content_key
 from casa_tune.store import Store
+from casa_tune.store.records import content_key
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from casa_tune.records import Cell, Plan, Result, content_key
-from casa_tune.search.log import SearchLog
 from casa_tune.store import Store
+from casa_tune.store.records import Cell, Plan, Result, content_key
+from casa_tune.store.search_log import SearchLog
 
 MAX_NAME, MAX_VALUE = 250, 5000
 STATUS = {"finished": "FINISHED", "failed": "FAILED", "diverged": "FAILED", "pruned": "KILLED"}

@@ -15,8 +15,8 @@ from pathlib import Path
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from casa.errors import InputError
-from casa_tune.records import Result, content_key
 from casa_tune.store import Store
+from casa_tune.store.records import Result, content_key
 from casa_tune.tracking.client import KEY_TAG, connect, experiment_id
 from casa_tune.tracking.layout import STATUS, Child, Parent, canonical, points, result_tags
 

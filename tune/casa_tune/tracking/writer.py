@@ -5,12 +5,12 @@ import time
 import uuid
 from typing import TYPE_CHECKING
 
-from casa_tune.events import Ended, Tick
-from casa_tune.progress import say
-from casa_tune.records import Plan
+from casa_tune.console.messages import say
 from casa_tune.store import Store
+from casa_tune.store.records import Plan
 from casa_tune.tracking.client import describe_failure, home, locked
 from casa_tune.tracking.layout import Child, layout
+from casa_tune.trial.events import Ended, Tick
 
 if TYPE_CHECKING:
     from casa_tune.tracking.mirror import Mirror

@@ -1,0 +1,87 @@
+"""A trained model: its normalisation, frame rate, network and timeline, and their checkpoint."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from casa.align.activity import activity
+from casa.align.timebase import Timebase, stretch
+from casa.align.timeline import Timeline, Track
+from casa.aligner import checkpoint
+from casa.aligner.base import Aligner
+from casa.config import Config, flatten, restore
+from casa.model import Network
+from casa.model.embedder import Embedder
+from casa.preprocess.normalize import Normalizer
+from casa.util.threads import serial_numpy
+
+_HISTORIES = 64  # resampled at a time, which bounds memory in online mode
+
+
+class TrainedModel(Aligner):
+    normalizer: Normalizer
+
+    def __init__(
+        self,
+        config: Config,
+        normalizer: Normalizer,
+        timebase: Timebase,
+        embedder: Embedder,
+        timeline: Timeline | None,
+        info: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(config, normalizer, info)
+        self.timebase, self.embedder, self.timeline = timebase, embedder, timeline
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> "TrainedModel":
+        header, arrays = checkpoint.load("model", data, name)
+        config, normalizer = restore(header["settings"]), Normalizer.from_json(header["normalizer"])
+        network = Network(config, len(normalizer.joints) * normalizer.dims)
+        timebase = Timebase(**header["timebase"])
+        embedder = Embedder(network, network.layout.pack(arrays), timebase.stride)
+        timeline = None
+        if (template := arrays.get("timeline")) is not None:
+            all_active = np.ones(len(template), np.float32)  # format 1 stores no activity
+            timeline = Timeline(Track(template, arrays.get("timeline.activity", all_active)))
+        return cls(config, normalizer, timebase, embedder, timeline, header["info"])
+
+    def to_bytes(self) -> bytes:
+        header = {
+            "settings": flatten(self.config),
+            "normalizer": self.normalizer.to_json(),
+            "timebase": asdict(self.timebase),
+            "info": self.info,
+        }
+        arrays = self.embedder.network.layout.unpack(self.embedder.flat)
+        if self.timeline:
+            arrays["timeline"], arrays["timeline.activity"] = self.timeline.template
+        return checkpoint.dump("model", header, arrays)
+
+    @serial_numpy()
+    def embed_poses(
+        self, recordings: Sequence[np.ndarray], rates: Sequence[float | None]
+    ) -> list[np.ndarray]:
+        resampled = list(map(self.timebase.resample, recordings, rates))
+        placed = map(self._placed, self.embedder(resampled), resampled)
+        return list(map(stretch, placed, map(len, recordings)))
+
+    @serial_numpy()
+    def embed_last(self, histories: Sequence[np.ndarray], fps: float | None) -> np.ndarray:
+        stride, rows = self.timebase.stride, []
+        for start in range(0, len(histories), _HISTORIES):
+            resampled = [
+                self.timebase.resample(h, fps) for h in histories[start : start + _HISTORIES]
+            ]
+            ending_now = [poses[(len(poses) - 1) % stride :: stride] for poses in resampled]
+            placed = map(self._placed, self.embedder.sequences(ending_now), ending_now)
+            rows += [z[-1].copy() for z in placed]
+        return np.stack(rows)
+
+    def unplaced(self, embedding: np.ndarray) -> np.ndarray:
+        return embedding[:, :-1] if self.timeline else embedding
+
+    def _placed(self, z: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        return self.timeline.extend(Track(z, activity(poses))) if self.timeline else z

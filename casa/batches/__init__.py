@@ -1,0 +1,1 @@
+"""The training recordings, and the views of them that one step packs for a device."""

@@ -1,0 +1,1 @@
+"""From raw joints to the model's input."""

@@ -1,0 +1,69 @@
+"""What was understood of a dataset, for `casa data info`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from casa.config import DataConfig
+from casa.data.dataset import Dataset, Recording
+from casa.data.splits import split
+from casa.preprocess.normalize import Normalizer
+
+
+def summarize(dataset: Dataset, settings: DataConfig) -> dict[str, Any]:
+    recordings, normalizer = dataset.recordings, Normalizer.for_dataset(dataset, settings)
+    gaps = np.array([np.isnan(r.positions[:, :, 0]).sum(0) for r in recordings])
+    frames = sum(map(len, recordings))
+    parts = _parts(dataset, settings)
+    landmarks = ("chest", "pelvis", "right_shoulder") if normalizer.kind == "torso" else ()
+    return {
+        "name": dataset.name,
+        "recordings": len(recordings),
+        "frames": frames,
+        "joints": list(dataset.joints),
+        "dims": dataset.dims,
+        "fps": dataset.fps,
+        "missing": float(gaps.sum() / (frames * len(dataset.joints))),
+        "missing_by_joint": dict(zip(dataset.joints, (gaps.sum(0) / frames).tolist(), strict=True)),
+        "subjects": len({r.subject for r in recordings} - {None}),
+        "actions": list(dataset.actions),
+        "events": list(dataset.event_names),
+        "labelled": sum(r.labelled for r in recordings),
+        "split": {
+            part: list(parts.values()).count(part) for part in ("train", "validation", "test")
+        },
+        "unused_joints": [joint for joint in dataset.joints if joint not in normalizer.joints],
+        "normalisation": normalizer.kind,
+        "landmarks": {
+            name: [normalizer.joints[joint] for joint in getattr(normalizer, name)]
+            for name in landmarks
+        },
+        "flip": normalizer.mirror is not None,
+        "body": dataset.body,
+        "notes": dataset.all_notes,
+        "details": [
+            {
+                "recording": r.name,
+                "frames": len(r),
+                "fps": r.fps,
+                "missing": float(missing.mean() / len(r)),
+                "subject": r.subject,
+                "action": r.action,
+                "split": parts.get(r),
+                "events": None if r.events is None else r.events.tolist(),
+            }
+            for r, missing in zip(recordings, gaps, strict=True)
+        ],
+    }
+
+
+def _parts(dataset: Dataset, settings: DataConfig) -> dict[Recording, str]:
+    """Each recording's split, action by action as a sweep makes them."""
+    several = len(dataset.actions) > 1 and not settings.action
+    parts: dict[Recording, str] = {}
+    for action in dataset.actions if several else (settings.action,):
+        splits = split(dataset, replace(settings, action=action))
+        for part in ("validation", "train", "test"):  # validation may be the training set itself
+            parts |= dict.fromkeys(getattr(splits, part), part)
+    return parts

@@ -1,0 +1,1 @@
+"""What joint names and positions tell of a body: its parts, sides, bones and axes."""

@@ -1,0 +1,83 @@
+"""Fit a config to a dataset before any training. Needs no torch, so that planning is quick."""
+
+from functools import lru_cache
+
+from casa.config import Config, DataConfig
+from casa.config.parsing import FIELDS, override
+from casa.data.dataset import Dataset
+from casa.data.splits import Splits, split
+from casa.errors import InputError, SettingError
+from casa.metrics import METRICS
+from casa.metrics.labels import measurable
+from casa.preprocess.normalize import Normalizer
+
+PAPER_HEADS = 15
+
+
+@lru_cache(maxsize=64)
+def prepared(dataset: Dataset, settings: DataConfig) -> tuple[Splits, Normalizer]:
+    return split(dataset, settings), Normalizer.for_dataset(dataset, settings)
+
+
+def fit_to_data(config: Config, dataset: Dataset) -> Config:
+    """Fill in the width and heads, switch off what this data rules out, and check the rest."""
+    splits, normalizer = prepared(dataset, config.data)
+    if config.loss.kind in ("tcc", "lav") and min(config.train.batch_size, len(splits.train)) < 2:
+        raise SettingError(
+            "train.batch_size", f"{config.loss.kind} needs batches of two or more recordings"
+        )
+    width = config.model.width or len(normalizer.joints) * normalizer.dims
+    divisors = [n for n in range(1, width + 1) if width % n == 0]
+    heads = config.model.heads or min(divisors, key=lambda n: abs(n - PAPER_HEADS))
+    if heads not in divisors and acts("model.heads", config):
+        raise SettingError(
+            "model.heads",
+            f"model.heads {heads} does not divide the width {width}; "
+            f"these do: {', '.join(map(str, divisors))}",
+        )
+    off = {key: False for key in inert(config, dataset) if FIELDS[key].type is bool}
+    return override(config, off | {"model.width": width, "model.heads": heads})
+
+
+def inert(config: Config, dataset: Dataset) -> dict[str, str]:
+    """The settings that can do nothing on this data, each with the reason."""
+    splits, normalizer = prepared(dataset, config.data)
+    reasons = {}
+    if normalizer.mirror is None:
+        reasons["augment.flip"] = "the skeleton has no pairs of left and right joints"
+    if len(normalizer.joints) < 2:
+        reasons["augment.angle"] = "a single joint has no bone to turn"
+    if not normalizer.rotates:
+        reasons["data.normalize"] = "only a 3D skeleton with a torso or hands is turned upright"
+    if len({recording.action for recording in splits.train}) > 1:
+        reasons["model.timeline"] = "several actions share no timeline; set data.action"
+    if dataset.body is None:
+        reasons["body.models"] = "the data has no pose parameters"
+    if dataset.body != "smpl":
+        reasons["body.vposer"] = "the data has no SMPL poses"
+    return reasons
+
+
+def choose_objective(config: Config, dataset: Dataset, objective: str | None = None) -> str:
+    """The metric that checkpoints and arms are chosen on, checked against the labels."""
+    splits, _ = prepared(dataset, config.data)
+    if objective is None:
+        return "event_error" if _measurable("event_error", splits) else "cycle_error"
+    if objective not in METRICS:
+        raise InputError(f"unknown objective {objective!r}; choose from {', '.join(METRICS)}")
+    if METRICS[objective].needs_labels and not _measurable(objective, splits):
+        raise InputError(
+            f"the objective {objective} needs labels that the validation recordings of "
+            f"{dataset.name} lack; cycle_error needs none"
+        )
+    return objective
+
+
+@lru_cache(maxsize=64)
+def _measurable(metric: str, splits: Splits) -> bool:
+    return measurable(metric, splits.train, splits.validation)
+
+
+def acts(key: str, config: Config) -> bool:
+    needs = FIELDS[key].metadata["needs"]
+    return needs is None or bool(needs(config))

@@ -1,0 +1,36 @@
+"""What a run's key is made of."""
+
+from typing import Any
+
+from casa.body import files
+from casa.config import METHOD_VERSION, Config, flatten
+from casa.config.schema import MATCHING_LOSSES
+from casa.data.dataset import Dataset
+from casa.training.fitting import acts, fit_to_data, inert
+
+# What these name is in a run's key by its content or its effects, or is not part of a result.
+_NOT_IDENTITY = ("recipe", "train.device", "train.gpu_kernels", "body.models", "body.vposer")
+
+
+def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]:
+    """All that decides a run's result. Two runs with equal identities train the same thing."""
+    config = fit_to_data(config, dataset)
+    ignored = {*_NOT_IDENTITY, *inert(config, dataset)}
+    settings = {k: v for k, v in flatten(config).items() if k not in ignored and acts(k, config)}
+    uses_body = config.augment.angle or config.augment.vposer
+    return {
+        "method": METHOD_VERSION + _revision(config),
+        "data": dataset.digest,
+        "body": files.digest(config.body, dataset.body) if uses_body else {},
+        "objective": objective,
+        "settings": settings,
+    }
+
+
+def _revision(config: Config) -> int:
+    """Changes to a part of the method. Runs that do not use the part keep their keys."""
+    loss = config.loss
+    weighs_activity = loss.kind in MATCHING_LOSSES and (loss.favour_motion or loss.cross_share)
+    return int(
+        any([weighs_activity, config.model.timeline, config.data.window, loss.kind == "lav"])
+    )

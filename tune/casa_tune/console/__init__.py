@@ -1,0 +1,1 @@
+"""What every command prints on stderr, and its exit status."""

@@ -1,0 +1,1 @@
+"""What a store holds, and what can be freed."""

@@ -1,0 +1,203 @@
+"""From a spec to a plan: every arm on every dataset, checked, with the key of each run."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from casa.config import METHOD_VERSION, QUICK, Config, flatten, resolve
+from casa.data import load_dataset
+from casa.data.dataset import Dataset
+from casa.errors import InputError, SettingError
+from casa.training.fitting import choose_objective, fit_to_data, inert
+from casa.training.key import identity
+from casa_tune.plan.search_space import describe_search
+from casa_tune.spec import Location, Spec, load_spec
+from casa_tune.spec.schema import BASE, MAX_RUNS
+from casa_tune.spec.sections import short_names
+from casa_tune.store import Store
+from casa_tune.store.records import BASELINES, Cell, Plan, content_key
+
+
+def prepare(
+    spec: Location,
+    store: Store,
+    data: Sequence[Location] = (),
+    settings: Mapping[str, Any] | None = None,
+    quick: bool = False,
+) -> Plan:
+    """Plan a spec, and put the plan and its data in the store, where any worker finds them."""
+    plan, datasets = make_plan(load_spec(spec, data, settings), quick)
+    for dataset in datasets:
+        store.save_dataset(dataset)
+    store.save_plan(plan)
+    return plan
+
+
+def make_plan(spec: Spec, quick: bool = False) -> tuple[Plan, list[Dataset]]:
+    """Check all that can be checked before training. Writes nothing."""
+    _check_size(spec, len(spec.data))
+    datasets = _load_datasets(spec)
+    targets = [(name, each, action) for name, each in datasets for action in _actions(spec, each)]
+    _check_size(spec, len(targets))
+    if spec.space and len(targets) > 1:
+        raise InputError(
+            f"{spec.place(('search',))}: a search tunes on one dataset and one action; "
+            "choose them with --data and --set data.action=NAME"
+        )
+    cells = [cell for target in targets for cell in _target_cells(spec, *target, quick)]
+    plan = Plan(
+        name=spec.name,
+        seeds=spec.seeds,
+        cells=cells,
+        grid=spec.grid,
+        quick=quick,
+        resources={key: value for key, value in vars(spec.resources).items() if value is not None},
+        data=spec.data,
+        source=spec.source,
+        created=time.time(),
+        search=describe_search(spec, cells[0], datasets[0][1]) if spec.space else None,
+    )
+    return plan, [dataset for _, dataset in datasets]
+
+
+def _check_size(spec: Spec, targets: int) -> None:
+    points = math.prod(len(values) for values in spec.grid.values())
+    runs = targets * len(spec.arms) * points * len(spec.seeds)
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"{spec.place(('grid',), ('seeds',))}: {runs:,} runs (datasets and actions {targets:,}"
+            f" × arms {len(spec.arms):,} × grid points {points:,} × seeds {len(spec.seeds):,}) "
+            f"are more than the limit of {MAX_RUNS:,}; use a smaller grid, or `search:`"
+        )
+
+
+def _load_datasets(spec: Spec) -> list[tuple[str, Dataset]]:
+    loaded = [load_dataset(path, spec.base.get("body.models")) for path in spec.data]
+    named: dict[str, Dataset] = {}
+    for number, dataset in enumerate({each.digest: each for each in loaded}.values(), 1):
+        named[f"{dataset.name}-{number}" if dataset.name in named else dataset.name] = dataset
+    return list(named.items())
+
+
+def _actions(spec: Spec, dataset: Dataset) -> Sequence[str | None]:
+    chosen = [spec.base, spec.grid, *spec.arms.values()]
+    if len(dataset.actions) < 2 or any(each.get("data.action") for each in chosen):
+        return [None]
+    return dataset.actions
+
+
+def _points(grid: dict[str, list[Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for values in itertools.product(*grid.values()):
+        point = dict(zip(grid, values, strict=True))
+        yield describe(point), point
+
+
+def describe(settings: Mapping[str, Any]) -> str:
+    """Settings in short, as in `heads=5, flip=off`."""
+    shown = (show(value) for value in settings.values())
+    return ", ".join(map("=".join, zip(short_names(settings), shown, strict=True)))
+
+
+def show(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
+        return f"[{' '.join(value)}]"
+    return "none" if value is None else str(value).removesuffix(".0")
+
+
+def _target_cells(
+    spec: Spec, name: str, dataset: Dataset, action: str | None, quick: bool
+) -> list[Cell]:
+    cells: dict[str, Cell] = {}
+    for label, point in _points(spec.grid):
+        for variant, changes in spec.arms.items():
+            arm = ", ".join(filter(None, [variant if len(spec.arms) > 1 else "", label])) or BASE
+            if arm in cells:
+                raise InputError(f"{spec.place(('arms',))}: two rows would be called {arm!r}")
+            settings = spec.base | ({"data.action": action} if action else {}) | changes | point
+            if quick:
+                settings |= _shrunk(settings, keep={*spec.pinned, *changes, *point})
+            try:
+                config = fit_to_data(resolve(settings), dataset)
+                objective = _objective(config, dataset, spec.objective)
+            except InputError as error:
+                raise _blame(spec, variant, arm, error) from None
+            if variant == BASE:
+                reference = next(iter(cells), None) if len(spec.arms) == 1 else None
+                base_arm = arm
+            cells[arm] = Cell(
+                dataset=name,
+                digest=dataset.digest,
+                action=action,
+                arm=arm,
+                variant=variant,
+                point=point,
+                changes=changes | point,
+                settings=settings,
+                reference=reference if variant == BASE else base_arm,
+                objective=objective,
+                keys=run_keys(config, dataset, objective, spec.seeds),
+                baselines=baseline_keys(config, dataset),
+            )
+    _refuse_idle_switches(spec, cells, dataset)
+    return list(cells.values())
+
+
+def _objective(config: Config, dataset: Dataset, asked: str | None) -> str:
+    try:
+        return choose_objective(config, dataset, asked)
+    except InputError as error:
+        raise SettingError("objective", str(error)) from None
+
+
+def _shrunk(settings: dict[str, Any], keep: set[str]) -> dict[str, Any]:
+    """--quick only ever shrinks, and leaves alone what the spec compares or --set names."""
+    full = flatten(resolve(settings))
+    return {key: min(limit, full[key]) for key, limit in QUICK.items() if key not in keep}
+
+
+def run_keys(config: Config, dataset: Dataset, objective: str, seeds: list[int]) -> list[str]:
+    return [content_key(identity(replace(config, seed=seed), dataset, objective)) for seed in seeds]
+
+
+def baseline_keys(config: Config, dataset: Dataset) -> dict[str, str]:
+    decisive = [METHOD_VERSION, dataset.digest, asdict(config.data), asdict(config.eval)]
+    return {name: content_key([name, *decisive]) for name in BASELINES}
+
+
+def _blame(spec: Spec, variant: str, arm: str, error: InputError) -> InputError:
+    key = error.key if isinstance(error, SettingError) else ""
+    place = spec.place(
+        ("grid", key), ("arms", variant, key), ("base", key), (key,), ("arms", variant)
+    )
+    return InputError(f"{place}: {error}" + ("" if arm == BASE else f" (in arm {arm!r})"))
+
+
+def _refuse_idle_switches(spec: Spec, cells: dict[str, Cell], dataset: Dataset) -> None:
+    """A comparison that cannot differ would be reported as "this setting does not matter"."""
+
+    def reason(key: str, among: list[Cell]) -> str | None:
+        reasons = (inert(resolve(cell.settings), dataset).get(key) for cell in among)
+        first = next(reasons)
+        return first if first and all(reasons) else None
+
+    for key, values in spec.grid.items():
+        if len(values) > 1 and (why := reason(key, list(cells.values()))):
+            place = spec.place(("grid", key))
+            raise InputError(f"{place}: {key} can do nothing on {dataset.name}: {why}")
+    for variant, changes in spec.arms.items():
+        own = [cell for cell in cells.values() if cell.variant == variant]
+        if variant == BASE or any(cell.keys != cells[cell.reference or ""].keys for cell in own):
+            continue
+        for key in changes:
+            place = spec.place(("arms", variant, key))
+            if why := reason(key, [cells[cell.reference or ""] for cell in own]):
+                raise InputError(f"{place}: {key} can do nothing on {dataset.name}: {why}")
+            if variant in spec.left_out:
+                raise InputError(
+                    f"{place}: {key} is already off in the base, or does not act there"
+                )

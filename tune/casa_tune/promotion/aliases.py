@@ -1,0 +1,163 @@
+"""Moving an alias: forward through the gate, or back to the model that held it before."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from casa_tune.promotion import gate
+from casa_tune.promotion.names import check_alias, model_names
+from casa_tune.reporting.model import Report, Section
+from casa_tune.reporting.summary import summarize
+from casa_tune.reporting.tables import plain
+from casa_tune.store import Store
+from casa_tune.store.ledger import Ledger, Version
+from casa_tune.tracking import package, registry
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: str
+    details: list[str] = field(default_factory=list)
+    refused: bool = False
+
+
+def promote(
+    store: Store,
+    spec: str,
+    arm: str | None = None,
+    model: str | None = None,
+    alias: str = "champion",
+    force: bool = False,
+) -> Iterator[Outcome]:
+    """Promote one model for each dataset and action of the plan named `spec`."""
+    check_alias(alias)
+    report = summarize(store, spec)
+    names = model_names(report.plan, model)
+    for section in report.sections:
+        if section.actions == 1:
+            name = names[section.dataset, section.action]
+            candidate = gate.choose(report, section, arm, store)
+            if candidate is None:
+                reasons = ["no run to promote has finished", *gate.unfinished(report, section)]
+                yield Outcome(f"Refused to promote {name}:", reasons, refused=True)
+            else:
+                yield _promote(store, report, section, candidate, name, alias, force)
+
+
+def roll_back(
+    store: Store, spec: str, model: str | None = None, alias: str = "champion"
+) -> Iterator[Outcome]:
+    check_alias(alias)
+    for name in model_names(store.plan(spec), model).values():
+        uri = f"models:/{name}@{alias}"
+        with registry.connected(store) as client:
+            ledger = Ledger.read(store, name)
+            succession = ledger.aliases.get(alias, [])
+            if len(succession) < 2:
+                outcome = Outcome(
+                    f"Refused: {uri} has no earlier model to go back to.", refused=True
+                )
+            elif number := registry.foreign_holder(client, ledger, alias):
+                outcome = Outcome(f"Refused: {uri} is {_foreign(number)}.", refused=True)
+            else:
+                former = succession.pop()
+                ledger.write(store)
+                registry.mirror(store, client, ledger)
+                holder = ledger.versions[succession[-1] - 1]
+                outcome = Outcome(f"{uri} is back from version {former} to {_describe(holder)}")
+        yield outcome
+
+
+def _promote(
+    store: Store,
+    report: Report,
+    section: Section,
+    candidate: gate.Candidate,
+    name: str,
+    alias: str,
+    force: bool,
+) -> Outcome:
+    uri, result = f"models:/{name}@{alias}", candidate.result
+    checkpoint = store.model(result.key)
+    sha256 = hashlib.sha256(checkpoint).hexdigest()
+    refused = f"Refused to promote {plain(candidate.row.arm)} to {uri}:"
+    with registry.connected(store) as client:
+        ledger = Ledger.read(store, name)
+        holder, foreign = ledger.holder(alias), registry.foreign_holder(client, ledger, alias)
+        if holder and holder.sha256 == sha256 and not foreign:
+            registry.mirror(store, client, ledger)
+            return Outcome(f"{uri} is already {_describe(holder)}")
+
+    dataset = store.dataset(candidate.row.cell.digest)
+    refusals = gate.unfinished(report, section) + gate.behind_baselines(report, candidate)
+    remarks = []
+    if candidate.passed_over:
+        remarks.append(
+            "the checkpoint of this arm's best seed was cleaned away; this is the best left"
+        )
+    if foreign:
+        refusals.append(f"it cannot be compared with the present {alias}, {_foreign(foreign)}")
+    elif holder:
+        rival = f"the {alias} (version {holder.number})"
+        passed, reason = gate.against_holder(candidate, dataset, holder, rival, store)
+        (remarks if passed else refusals).append(reason)
+    if refusals and not force:
+        return Outcome(refused, [*refusals, "--force promotes it all the same"], refused=True)
+
+    with package.packaged(checkpoint) as folder:
+        if fault := package.fault(folder, dataset, result.objective, candidate.score):
+            return Outcome(refused, [fault], refused=True)
+        with registry.connected(store) as client:
+            if Ledger.read(store, name) != ledger:
+                return Outcome(refused, ["another promotion came first; try again"], refused=True)
+            version = ledger.version_of(sha256)
+            if version is None:
+                version = _version(report, candidate, len(ledger.versions) + 1, sha256, refusals)
+                ledger.versions.append(version)
+            if version != holder:
+                ledger.aliases.setdefault(alias, []).append(version.number)
+            store.write(version.path, checkpoint)
+            ledger.write(store)
+            registry.mirror(store, client, ledger, seize=alias, built={sha256: folder})
+    remarks += [f"forced, although {refusal}" for refusal in refusals]
+    remarks.append("the packaged model reproduced its validation score in a fresh process")
+    return Outcome(f"{uri} is now {_describe(version)}", remarks)
+
+
+def _version(
+    report: Report, candidate: gate.Candidate, number: int, sha256: str, overridden: list[str]
+) -> Version:
+    result = candidate.result
+    return Version(
+        number=number,
+        sha256=sha256,
+        spec=report.plan.name,
+        source=report.plan.source,
+        arm=candidate.row.arm,
+        key=result.key,
+        digest=candidate.row.cell.digest,
+        objective=result.objective,
+        config=result.config,
+        val=result.val,
+        test=result.test,
+        quick=report.plan.quick,
+        code=result.code,
+        created=time.time(),
+        overridden=overridden,
+    )
+
+
+def _describe(version: Version) -> str:
+    splits = (("validation", version.val), ("test", version.test))
+    scores = [(name, own.get(version.objective)) for name, own in splits]
+    figures = ", ".join(f"{name} {value:.3f}" for name, value in scores if value is not None)
+    run = f"{plain(version.arm)}, seed {version.config.get('seed')}"
+    quick = ", a --quick run" if version.quick else ""
+    return f"version {version.number}: {run}{quick} ({version.objective}: {figures})"
+
+
+def _foreign(number: str) -> str:
+    return f"MLflow's version {number}, which was not promoted from this store"

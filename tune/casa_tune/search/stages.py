@@ -1,0 +1,121 @@
+"""The stages of a search: the trials, then the finalists as arms of the plan, then the winner."""
+
+import io
+import time
+from collections import Counter
+from dataclasses import replace
+from statistics import fmean
+from urllib.parse import quote
+
+from ruamel.yaml import YAML
+
+from casa.config import resolve
+from casa.metrics import METRICS
+from casa.training.fitting import fit_to_data
+from casa_tune.console.messages import count, say
+from casa_tune.execution.driver import POLL_SECONDS, Driver
+from casa_tune.execution.progress import Display
+from casa_tune.plan import baseline_keys, describe, run_keys
+from casa_tune.store import Store
+from casa_tune.store.claims import Claim
+from casa_tune.store.records import Cell, Plan
+from casa_tune.store.search_log import SearchLog
+
+
+def explore(driver: Driver) -> Plan:
+    """Spend what is left of the budget, and return the plan with the finalists added."""
+    store, plan, search = driver.store, driver.plan, driver.plan.search or {}
+    with Claim(store, [search["id"]]) as claim:
+        if search["id"] in claim.taken():
+            say("Another `casa run` is on this search; waiting for it.")
+            driver.ready()
+        while search["id"] in claim.taken():
+            time.sleep(POLL_SECONDS)
+        log = SearchLog(store, search)
+        if left := len(log.in_state("running", "failed")) + log.room:
+            _run_trials(driver, claim, log, left)
+        if log.importances is None:
+            from casa_tune.search.study import importances
+
+            log.importances = importances(log)
+            log.save()
+    states = Counter(trial.state for trial in log.trials)
+    summary = ", ".join(f"{number} {state}" for state, number in sorted(states.items()))
+    say(f"{plan.name}: {count(len(log.trials), 'trial')}: {summary}.")
+    found = {"trials": [trial.to_json() for trial in log.trials], "importances": log.importances}
+    return replace(plan, cells=plan.cells + _finalists(plan, log), search=search | found)
+
+
+def _run_trials(driver: Driver, claim: Claim, log: SearchLog, left: int) -> None:
+    from ray.tune.search import ConcurrencyLimiter
+
+    from casa_tune.execution.tuner import run_tune
+    from casa_tune.search.searcher import Searcher
+
+    plan, limit = driver.plan, log.budget["trials"]
+    say(f"{plan.name}: searching, after {count(len(log.trials), 'stored trial')}.")
+    slots = driver.start(claim).slots
+    deadline = None if log.seconds_left is None else time.monotonic() + log.seconds_left
+    with Display(plan.name, left if limit else None, deadline) as display:
+        supervisor = driver.supervisor(claim, display)
+        searcher = Searcher(plan, log, supervisor, display)
+        # With all trials at once, neither the sampler nor ASHA would have anything to go on.
+        at_once = min(slots, max(2, limit // 3)) if limit else slots
+        limited = ConcurrencyLimiter(searcher, at_once)
+        run_tune(supervisor, claim.path, limited, left, searcher.scheduler())
+
+
+def _finalists(plan: Plan, log: SearchLog) -> list[Cell]:
+    base = plan.cells[0]
+    dataset, loss = log.store.dataset(base.digest), METRICS[base.objective].loss
+    ranked = sorted(log.in_state("finished"), key=lambda trial: loss(trial.score or 0.0))
+    cells = []
+    for trial in ranked[: log.budget["finalists"]]:
+        settings = base.settings | trial.settings
+        config = fit_to_data(resolve(settings), dataset)
+        cell = replace(
+            base,
+            arm=trial.name,
+            variant=trial.name,
+            changes=trial.settings,
+            settings=settings,
+            reference=base.arm,
+            keys=run_keys(config, dataset, base.objective, plan.seeds),
+            baselines=baseline_keys(config, dataset),
+        )
+        cells.append(cell)
+    return cells
+
+
+def conclude(store: Store, plan: Plan) -> Plan:
+    """Choose the arm with the best mean validation objective over all seeds, and write its spec."""
+    results = store.results(plan.keys)
+    means = []
+    for cell in plan.cells:
+        scores = [results[key].score if key in results else None for key in cell.keys]
+        if None not in scores:
+            means.append((fmean(each or 0.0 for each in scores), cell))
+    if not means:
+        return plan
+    mean, best = min(means, key=lambda pair: METRICS[pair[1].objective].loss(pair[0]))
+    path = f"winners/{quote(plan.name, safe='')}.yaml"
+    store.write(path, _as_spec(plan, best))
+    changes = f" ({describe(best.changes)})" if best.changes else ""
+    say(f"Winner: {best.arm}{changes}, validation {best.objective} {mean:.4g}.")
+    say(f"Its spec: {store.uri}/{path}")
+    plan = replace(plan, search=(plan.search or {}) | {"winner": best.arm})
+    store.save_plan(plan)
+    return plan
+
+
+def _as_spec(plan: Plan, winner: Cell) -> bytes:
+    spec = {
+        "name": f"{plan.name}-winner",
+        "data": plan.data[0],
+        "seeds": plan.seeds,
+        "objective": winner.objective,
+        "base": winner.settings,
+    }
+    content = io.BytesIO()
+    YAML().dump(spec, content)
+    return content.getvalue()

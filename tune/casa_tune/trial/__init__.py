@@ -1,0 +1,20 @@
+"""Training a list of runs into the store. Needs no Ray; a Tune trial is a thin shell around it.
+
+Every run continues from its checkpoint in the store, if it has one. A run that fails gets a result
+that says why, and the others go on. What fails here but is no fault of a run, such as the store or
+the device, is raised instead.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from casa_tune.store import Store
+from casa_tune.store.records import Job, Result
+
+
+def train_jobs(store: Store, jobs: Sequence[Job], together: int = 1) -> Iterator[Result]:
+    """Do the jobs that are not done, `together` at a time, and yield each stored result."""
+    from casa_tune.trial.group import work  # loads torch, which a driver does without
+
+    with closing(work(store, jobs, together)) as events:
+        yield from (event for event in events if isinstance(event, Result))

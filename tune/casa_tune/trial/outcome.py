@@ -1,0 +1,59 @@
+"""Ending a run: scoring its best model, and writing its files and result."""
+
+import hashlib
+import io
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import casa
+from casa.aligner.base import Aligner
+from casa.config import flatten
+from casa.data.dataset import Dataset, Recording
+from casa.data.splits import split
+from casa.metrics.scoring import score_splits
+from casa_tune.store import EMBEDDINGS, MODEL
+from casa_tune.store.records import Job, Scores
+
+
+def assess(job: Job, model: Aligner, dataset: Dataset) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The fields of a finished run's result, and its files."""
+    splits = split(dataset, model.config.data)
+    held_out = [splits.validation, splits.test]
+    val, test = map(_finite, score_splits(model, splits.train, held_out, model.config))
+    fields = {"config": flatten(model.config), "val": val, "test": test, "info": model.info}
+    if job.baseline:
+        return fields, {}
+    return fields, {MODEL: model.to_bytes(), EMBEDDINGS: _embeddings(model, splits.test)}
+
+
+@cache
+def code_version() -> str:
+    """The release and a hash of the method's source, which also tells two checkouts apart."""
+    source = hashlib.sha256()
+    for path in sorted(Path(casa.__file__).parent.rglob("*.py")):
+        source.update(path.read_bytes())
+    return f"{casa.__version__}+{source.hexdigest()[:10]}"
+
+
+def _finite(scores: Scores) -> Scores:
+    return {
+        name: float(value) if value is not None and math.isfinite(value) else None
+        for name, value in scores.items()
+    }
+
+
+def _embeddings(model: Aligner, recordings: Sequence[Recording]) -> bytes:
+    parts = model.embed_all(recordings, online=model.config.eval.online)
+    content = io.BytesIO()
+    np.savez(
+        content,
+        embeddings=np.concatenate(parts) if parts else np.empty((0, 0), np.float32),
+        lengths=np.array([len(part) for part in parts], dtype=np.int64),
+        names=np.array([recording.name for recording in recordings], dtype=str),
+    )
+    return content.getvalue()
