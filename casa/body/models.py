@@ -31,12 +31,12 @@ def load_smpl(path: Path, pose_size: int = layouts.SMPL_POSE) -> Body:
     All three take SMPL's 72 values; SMPL-H and SMPL-X then ignore its two hand joints, and keep
     their fingers flat. Each also takes a pose of all its own joints (156 and 165 values).
     """
-    return Body(_body_rig(files.file_version(path), pose_size))
+    return Body(pose_size, _body_rig(files.file_version(path), pose_size))
 
 
 def load_hands(left: Path, right: Path) -> Body:
     """Both MANO hands as 42 joints, with a flat hand as the zero pose."""
-    return Body(_hands_rig(files.file_version(left), files.file_version(right)))
+    return Body(layouts.MANO_POSE, *_hand_rigs(files.file_version(left), files.file_version(right)))
 
 
 @functools.lru_cache(maxsize=16)
@@ -55,11 +55,13 @@ def _body_rig(version: tuple[Path, int, int], pose_size: int) -> Rig:
         model["shapedirs"] = model["shapedirs"][
             ..., : _FULL_SHAPE_SPACE if full else _SMALL_SHAPE_SPACE
         ]
-    return _reduce(path, model, layouts.BODY_SOURCES, vertices, posed, pose_size)
+    return _reduce(path, model, layouts.BODY_SOURCES, vertices, posed)
 
 
 @functools.lru_cache(maxsize=4)
-def _hands_rig(left_version: tuple[Path, int, int], right_version: tuple[Path, int, int]) -> Rig:
+def _hand_rigs(
+    left_version: tuple[Path, int, int], right_version: tuple[Path, int, int]
+) -> list[Rig]:
     paths = left_version[0], right_version[0]
     left, right = models = [_read_model(path) for path in paths]
     for path, model in zip(paths, models, strict=True):
@@ -72,14 +74,16 @@ def _hands_rig(left_version: tuple[Path, int, int], right_version: tuple[Path, i
     if np.abs(left["shapedirs"][:, 0] - right["shapedirs"][:, 0]).sum() < 1:
         left["shapedirs"][:, 0] *= -1
     tips = layouts.LEFT_FINGERTIPS, layouts.RIGHT_FINGERTIPS
-    hands = []
-    for path, model, vertices in zip(paths, models, tips, strict=True):
-        hand = _reduce(
-            path, model, layouts.HAND_SOURCES, vertices, _MANO_JOINTS, layouts.MANO_POSE // 2
+    size = layouts.MANO_POSE // 2
+    return [
+        dataclasses.replace(
+            _reduce(paths[side], models[side], layouts.HAND_SOURCES, tips[side], _MANO_JOINTS),
+            translation=slice(side * size, side * size + 3),
+            angles=slice(side * size + 3, (side + 1) * size),
+            first_shape=side * layouts.MANO_SHAPE,
         )
-        hand.translations[..., :3] = np.eye(3)
-        hands.append(dataclasses.replace(hand, angles=hand.angles + 3))
-    return _side_by_side(*hands)
+        for side in range(2)
+    ]
 
 
 def _read_model(path: Path) -> dict[str, np.ndarray]:
@@ -99,7 +103,6 @@ def _reduce(
     sources: tuple[int | None, ...],
     vertices: tuple[int, ...],
     posed: int,
-    pose_size: int,
 ) -> Rig:
     """Keep the first `posed` joints, and as points the `sources`, with `vertices` for each None."""
     mesh = np.concatenate([model["v_template"][..., None], model["shapedirs"]], -1)
@@ -107,48 +110,23 @@ def _reduce(
         raise InputError(
             f"{path}: its mesh has {len(mesh)} vertices, fewer than the official model"
         )
-    joints = np.tensordot(model["J_regressor"], mesh, 1)
-    parents = np.array([-1, *model["kintree_table"][0, 1:]], int)
     kept = list(vertices)
-    weights = np.concatenate([np.eye(len(joints)), model["weights"][kept]])
-    for joint in reversed(
-        range(posed, len(joints))
-    ):  # a joint that never turns moves as its parent
+    joints = np.tensordot(model["J_regressor"][:posed], mesh, 1)
+    mesh = np.concatenate([joints, mesh[kept]])
+    parents = np.array([-1, *model["kintree_table"][0, 1:]], int)
+    weights = model["weights"][kept]
+    # A joint that never turns moves as its parent does.
+    for joint in reversed(range(posed, len(parents))):
         weights[:, parents[joint]] += weights[:, joint]
-    correctives = np.zeros((len(weights), 3, len(joints), 9))
-    correctives[len(joints) :, :, 1:] = model["posedirs"][kept].reshape(len(kept), 3, -1, 9)
-    vertex_rows = iter(range(len(joints), len(weights)))
-    rows = [next(vertex_rows) if source is None else source for source in sources]
+    correctives = model["posedirs"][kept, :, : 9 * (posed - 1)]
+    correctives = np.pad(correctives, [(posed, 0), (0, 0), (0, 0)])
+    vertex_rows = iter(range(posed, len(mesh)))
     return Rig(
         parents=parents[:posed],
-        joints=joints[:posed],
-        points=np.concatenate([joints, mesh[kept]])[rows],
-        correctives=correctives[rows, :, :posed],
-        weights=weights[rows, :posed],
-        angles=np.arange(3 * posed).reshape(posed, 3),
-        translations=np.zeros((len(rows), 3, pose_size)),
-    )
-
-
-def _side_by_side(first: Rig, second: Rig) -> Rig:
-    """One rig whose pose, shape and points are those of the first, then those of the second."""
-
-    def diagonal(a: np.ndarray, b: np.ndarray, axis: int) -> np.ndarray:
-        upper = np.concatenate([a, np.zeros_like(b)], axis)
-        return np.concatenate([upper, np.concatenate([np.zeros_like(a), b], axis)])
-
-    def shaped(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        rest = np.concatenate([a[..., :1], b[..., :1]])
-        return np.concatenate([rest, diagonal(a[..., 1:], b[..., 1:], 2)], 2)
-
-    return Rig(
-        parents=np.r_[
-            first.parents, np.where(second.parents < 0, -1, second.parents + len(first.parents))
-        ],
-        joints=shaped(first.joints, second.joints),
-        points=shaped(first.points, second.points),
-        correctives=diagonal(first.correctives, second.correctives, 2),
-        weights=diagonal(first.weights, second.weights, 1),
-        angles=np.concatenate([first.angles, second.angles + first.translations.shape[-1]]),
-        translations=diagonal(first.translations, second.translations, 2),
+        v_template=mesh[..., 0],
+        shapedirs=mesh[..., 1:],
+        posedirs=correctives.reshape(3 * len(mesh), -1).T,
+        lbs_weights=np.concatenate([np.eye(posed), weights[:, :posed]]),
+        points=np.array([next(vertex_rows) if source is None else source for source in sources]),
+        angles=slice(3 * posed),
     )

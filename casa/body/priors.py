@@ -22,7 +22,7 @@ from casa.body.vposer import load_vposer
 
 __all__ = ["PosePrior", "fit_pose_prior", "load_vposer"]
 
-_FIT_VERSION = 2  # part of the cache key: raise it when the fit changes
+_FIT_VERSION = 3  # part of the cache key: raise it when the fit changes
 _MOST_LATENT = 32  # as VPoser, which also keeps about half of its inputs
 _HIDDEN = 64
 _STEPS = 500
@@ -100,25 +100,18 @@ def _fit(frames: Tensor) -> dict[str, Tensor]:
 def _train(
     start: dict[str, Tensor], frames: Tensor, generator: torch.Generator
 ) -> dict[str, Tensor]:
-    """Adam, written out: importing torch.optim takes longer than the whole fit."""
-
-    def unpack(flat: Tensor) -> dict[str, Tensor]:
-        parts = flat.split([value.numel() for value in start.values()])
-        return {name: part.view_as(start[name]) for name, part in zip(start, parts, strict=True)}
-
-    flat = torch.cat([value.flatten() for value in start.values()])
-    mean, square = torch.zeros_like(flat), torch.zeros_like(flat)
-    for step in range(1, _STEPS + 1):
-        weights = unpack(flat.requires_grad_())
+    weights = {name: value.requires_grad_() for name, value in start.items()}
+    optimizer = torch.optim.Adam(weights.values(), _RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, _STEPS)
+    for _ in range(_STEPS):
         batch = frames[torch.randint(len(frames), (_BATCH,), generator=generator)]
         latent = _half(weights, "encode", batch)
         noise = _LATENT_NOISE * _deviation(latent) * torch.randn(latent.shape, generator=generator)
-        error = (_half(weights, "decode", latent + noise) - batch).square().mean()
-        (gradient,) = torch.autograd.grad(error, flat)
-        mean.lerp_(gradient, 0.1 / (1 - 0.9**step))
-        square.lerp_(gradient.square(), 0.001 / (1 - 0.999**step))
-        flat = flat.detach() - _RATE * (1 - step / _STEPS) * mean / (square.sqrt() + 1e-8)
-    return {name: value.clone() for name, value in unpack(flat).items()}
+        optimizer.zero_grad()
+        (_half(weights, "decode", latent + noise) - batch).square().mean().backward()
+        optimizer.step()
+        schedule.step()
+    return {name: value.detach() for name, value in weights.items()}
 
 
 def _from_principal_components(frames: Tensor, generator: torch.Generator) -> dict[str, Tensor]:

@@ -1,23 +1,9 @@
-"""Rotations for the training step: no branch on a value, and frames on the last axis.
-
-With frames last, a product of 3x3 matrices is a few long elementwise kernels instead of one tiny
-matrix product for each frame.
-"""
+"""Rotations for VPoser: no branch on a value, and frames on the last axis, for long kernels."""
 
 import torch
 from torch import Tensor
 
 _TINY = 1e-12
-
-
-def to_matrices(vectors: Tensor) -> Tensor:
-    """Rotation vectors [J, 3, N] to matrices [J, 3, 3, N], by Rodrigues' formula."""
-    angle = (vectors.square().sum(1, keepdim=True) + _TINY).sqrt()
-    axis, cos = vectors / angle, angle.cos()
-    x, y, z = (axis * angle.sin()).unbind(1)
-    c = cos[:, 0]
-    turn = torch.stack([c, -z, y, z, c, -x, -y, x, c], 1).unflatten(1, (3, 3))
-    return turn.addcmul((axis * (1 - cos))[:, :, None], axis[:, None])
 
 
 def to_vectors(matrices: Tensor) -> Tensor:
@@ -46,14 +32,6 @@ def from_two_columns(columns: Tensor) -> Tensor:
     first = _unit(first)
     second = _unit(second - first * (first * second).sum(1, keepdim=True))
     return torch.stack([first, second, torch.linalg.cross(first, second, dim=1)], 2)
-
-
-def multiply(left: Tensor, right: Tensor) -> Tensor:
-    """The products of matrices [J, A, 3, N] and [J, 3, B, N]."""
-    product = left[:, :, 0, None] * right[:, None, 0]
-    for inner in (1, 2):
-        product.addcmul_(left[:, :, inner, None], right[:, None, inner])
-    return product
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 import os
 import pickle
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -131,6 +132,12 @@ def test_bodies_fit_in_a_training_step(official, kind, angles, joints):
         )
 
 
+def test_a_missing_smplx_is_named_with_its_remedy(official, monkeypatch):
+    monkeypatch.setitem(sys.modules, "smplx.lbs", None)
+    with pytest.raises(InputError, match="pip install smplx"):
+        load_body("smpl", official)
+
+
 def test_the_trees_join_neighbours():
     def parent(names, parents, name):
         return names[parents[names.index(name)]]
@@ -143,9 +150,9 @@ def test_the_trees_join_neighbours():
 def test_rotations_match_scipy_from_zero_to_half_a_turn():
     vectors = Rotation.random(200, rng=0).as_rotvec()
     vectors[:5] = [[0, 0, 0], [1e-6, 0, 0], [3.1415, 0, 0], [0, -3.1415, 0], [0, 0, 3.1415]]
-    matrices = rotations.to_matrices(torch.tensor(vectors.T[None]).float())
-    expected = Rotation.from_rotvec(vectors).as_matrix()
-    np.testing.assert_allclose(matrices[0].permute(2, 0, 1), expected, atol=1e-5)
+    matrices = (
+        torch.tensor(Rotation.from_rotvec(vectors).as_matrix()).float().permute(1, 2, 0)[None]
+    )
     np.testing.assert_allclose(rotations.to_vectors(matrices)[0].T, vectors, atol=1e-5)
 
 
