@@ -151,7 +151,15 @@ class LossConfig(Section):
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig(Section):
     prefix = "train."
-    lr: float = setting(3e-4, "Adam's peak learning rate.", allow=(1e-12, 10**12))
+    optimizer: str = setting(
+        "adam",
+        "muon takes the weight matrices, and leaves the rest to adamw.",
+        allow=["adam", "adamw", "muon"],
+    )
+    lr: float = setting(3e-4, "The peak learning rate.", allow=(1e-12, 10**12))
+    weight_decay: float = setting(
+        0.0, "Shrinks the weights; adam adds it to the gradient instead.", allow=SIZE
+    )
     steps: int = setting(15000, "Optimizer steps.", allow=(1, 10**8))
     batch_size: int = setting(64, "Pairs of views per step.", allow=(1, 4096))
     schedule: str = setting(
@@ -161,6 +169,9 @@ class TrainConfig(Section):
     )
     clip: float = setting(0.5, "Largest norm of the gradient.", allow=POSITIVE)
     validations: int = setting(10, "Times that the objective is measured.", allow=(1, 10_000))
+    keep: str = setting(
+        "best", "Keep the weights of the best validation, or the last.", allow=["best", "last"]
+    )
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
     gpu_kernels: bool = setting(
         False, "On a GPU, use Triton kernels and replay the step as a CUDA graph."

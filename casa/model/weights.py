@@ -64,6 +64,11 @@ class Layout:
             for name, real in self._real(flat.cpu()).items()
         }
 
+    def matrices(self) -> list[np.ndarray]:
+        """For each matrix, without its padding: where its cells [rows, columns] lie when flat."""
+        places = self.unpack(torch.arange(sum(self._sizes))).values()
+        return [cells.reshape(len(cells), -1) for cells in places if cells.ndim > 1]
+
     def _real(self, flat: Tensor) -> dict[str, np.ndarray]:
         """Views of the cells that are not padding, with a dimension for each side's parts."""
         found = {}

@@ -4,19 +4,24 @@ from typing import Any
 
 from casa.body import files
 from casa.config import METHOD_VERSION, Config, flatten
+from casa.config.parsing import FIELDS
 from casa.config.schema import MATCHING_LOSSES
 from casa.data.dataset import Dataset
 from casa.training.fitting import acts, fit_to_data, inert
 
 # What these name is in a run's key by its content or its effects, or is not part of a result.
 _NOT_IDENTITY = ("recipe", "train.device", "train.gpu_kernels", "body.models", "body.vposer")
+# Settings that earlier releases lack. At their defaults, a run has the key that it had there.
+_LATER = ("train.optimizer", "train.weight_decay", "train.keep")
 
 
 def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]:
     """All that decides a run's result. Two runs with equal identities train the same thing."""
     config = fit_to_data(config, dataset)
-    ignored = {*_NOT_IDENTITY, *inert(config, dataset)}
-    settings = {k: v for k, v in flatten(config).items() if k not in ignored and acts(k, config)}
+    values = flatten(config)
+    neutral = [key for key in _LATER if values[key] == FIELDS[key].default]
+    ignored = {*_NOT_IDENTITY, *neutral, *inert(config, dataset)}
+    settings = {k: v for k, v in values.items() if k not in ignored and acts(k, config)}
     uses_body = config.augment.angle or config.augment.vposer
     return {
         "method": METHOD_VERSION + _revision(config),

@@ -47,9 +47,8 @@ class Run:
 
         device, layout = choose_device(config.train), self.network.layout
         self.augmenter = Augmenter(dataset, self.corpus, config, self.sampler.longest, device)
-        self.optimizer = Optimizer(
-            config.train, layout.pack(layout.initial(config.seed)).to(device)
-        )
+        weights = layout.pack(layout.initial(config.seed)).to(device)
+        self.optimizer = Optimizer(config.train, weights, layout.matrices())
         self._best_weights = self.optimizer.weights.clone()
         loss = Loss(config, self.network, self.augmenter)
         self.engine = ENGINES[device.type](loss, self.optimizer, self.sampler)
@@ -90,7 +89,7 @@ class Run:
         self.stopped = True
 
     def best(self) -> TrainedModel:
-        """The model at its best validation so far."""
+        """The model that `train.keep` asks for, among those validated so far."""
         with self.engine.scope():
             weights = self._best_weights.cpu().clone()
         info = {
@@ -162,13 +161,14 @@ class Run:
         self._mark = time.perf_counter(), step
 
     def _validate(self) -> float | None:
-        """Measure the objective, and keep the weights if they are the best, or cannot be judged."""
+        """Measure the objective, and keep the weights unless earlier ones are to be preferred."""
         weights, splits = self.optimizer.weights, self.splits
         scores = score(
             self._model(weights), splits.train, splits.validation, self.config, [self.objective]
         )
         value, worse = scores[self.objective], METRICS[self.objective].loss
-        if value is None or self.best_score is None or worse(value) <= worse(self.best_score):
+        best = self.best_score if self.config.train.keep == "best" else None
+        if value is None or best is None or worse(value) <= worse(best):
             self.best_score, self.best_step = value, self.steps_done
             self._best_weights.copy_(weights)
         return value

@@ -56,7 +56,8 @@ def step_without_values(run):
     """Tensors on the meta device hold no values, so a step that reads one back raises."""
     meta = torch.device("meta")
     augmenter = Augmenter(run.dataset, run.corpus, run.config, run.sampler.longest, meta)
-    optimizer = Optimizer(run.config.train, run.optimizer.weights.to(meta))
+    matrices = run.network.layout.matrices()
+    optimizer = Optimizer(run.config.train, run.optimizer.weights.to(meta), matrices)
     views = run.sampler.draw(0)
     shape = Ladder(run.sampler, tight=True).shape(views)
     loss, weights = Loss(run.config, run.network, augmenter), optimizer.weights.bfloat16()

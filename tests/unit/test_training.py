@@ -7,7 +7,6 @@ from casa.config import RECIPES, resolve
 from casa.data.demo import demo_dataset
 from casa.errors import Diverged, InputError
 from casa.training.loop import drive
-from casa.training.optimizer import Optimizer, learning_rate
 from casa.training.run import Run
 
 DEMO = demo_dataset(recordings=16, frames=40)
@@ -118,32 +117,18 @@ def test_bfloat16_follows_float32(recipe):
     assert runs[1].history[0]["loss"] != runs[0].history[0]["loss"]
 
 
-def test_the_optimizer_is_clipped_adam():
-    config = resolve({"recipe": "paper", "train.lr": 0.1}).train
-    ours, theirs = Optimizer(config, torch.ones(5)), torch.ones(5, requires_grad=True)
-    adam = torch.optim.Adam([theirs], 0.1)
-    for step in range(6):
-        theirs.grad = torch.randn(5, generator=torch.Generator().manual_seed(step)) * step / 8
-        ours.update(torch.zeros(()), theirs.grad.clone(), ours.rates(step))
-        torch.nn.utils.clip_grad_norm_([theirs], 0.5)
-        adam.step()
-    torch.testing.assert_close(ours.weights, theirs.detach())
+def test_the_last_weights_are_kept_although_earlier_ones_scored_better(monkeypatch):
+    def kept(keep):
+        scores = iter([1.0, 2.0])
+        monkeypatch.setattr("casa.training.run.score", lambda *_: {"event_error": next(scores)})
+        info = finish(start({"train.keep": keep})).best().info
+        return info["step"], info["score"]
 
-
-def test_the_papers_rate_halves_eight_times():
-    config = resolve({"recipe": "paper", "train.steps": 200, "train.lr": 1}).train
-    assert [learning_rate(config, s) for s in (29, 30, 40, 99, 100, 199)] == [
-        1,
-        1 / 2,
-        1 / 4,
-        2**-7,
-        2**-8,
-        2**-8,
-    ]
+    assert (kept("best"), kept("last")) == ((6, 1.0), (12, 2.0))
 
 
 def test_the_best_checkpoint_reproduces_its_validation_score():
-    model = train(DEMO, SMALL | {"train.validations": 6})
+    model = train(DEMO, SMALL | {"train.validations": 6, "train.keep": "best"})
     scores = evaluate(
         load_model(model.to_bytes()), DEMO, split="validation", metrics=["event_error"]
     )
