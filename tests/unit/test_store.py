@@ -46,8 +46,8 @@ def test_an_unknown_name_lists_the_known_ones(store):
 def test_a_newer_format_is_refused_but_a_new_field_is_not(store):
     store.write_json(result_path("a"), finish(store, "a").to_json() | {"later": 1})
     assert store.result("a").state == "finished"
-    store.write_json("format.json", {"format": 2})
-    with pytest.raises(InputError, match=r"format 2.*upgrade"):
+    store.write_json("format.json", {"format": 3})
+    with pytest.raises(InputError, match=r"format 3.*upgrade"):
         open_store(store.uri)
 
 

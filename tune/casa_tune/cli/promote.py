@@ -33,11 +33,11 @@ def promote(
     from casa_tune.plan.lookup import locate
     from casa_tune.promotion import aliases
 
-    opened, name = locate(spec, store)
+    opened, plan = locate(spec, store)
     if rollback:
-        outcomes = aliases.roll_back(opened, name, model, alias)
+        outcomes = aliases.roll_back(opened, plan, model, alias)
     else:
-        outcomes = aliases.promote(opened, name, arm, model, alias, force)
+        outcomes = aliases.promote(opened, plan, arm, model, alias, force)
     refused = False
     for outcome in outcomes:
         lines = [outcome.summary, *(f"  - {detail}" for detail in outcome.details)]

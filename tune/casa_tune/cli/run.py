@@ -56,7 +56,7 @@ def run(
 
     plan = prepare(spec, opened, data, settings, quick)
     counts = execute(opened, plan, address)
-    print_table(opened, plan.name)
+    print_table(opened, opened.plan(plan.handle))  # A search has added its finalists.
     raise SystemExit(counts.exit_status)
 
 
@@ -118,7 +118,10 @@ def _open(store: str | None, spec: str | None) -> tuple[Store, str | None]:
     from casa_tune.store import open_store
     from casa_tune.store.submissions import store_for
 
-    return locate(spec, store) if spec else (open_store(store_for(store)), None)
+    if not spec:
+        return open_store(store_for(store)), None
+    opened, plan = locate(spec, store)
+    return opened, plan.name
 
 
 def _spec_names(store: Store, only: str | None) -> list[str]:

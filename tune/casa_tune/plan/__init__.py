@@ -17,6 +17,7 @@ from casa_tune.plan.search_space import describe_search
 from casa_tune.spec import Location, Spec, load_spec
 from casa_tune.spec.schema import BASE, MAX_RUNS
 from casa_tune.spec.sections import short_names
+from casa_tune.spec.writing import fingerprint, spec_text
 from casa_tune.store import Store
 from casa_tune.store.records import BASELINES, Cell, Plan, content_key
 
@@ -38,6 +39,9 @@ def prepare(
 
 def make_plan(spec: Spec, quick: bool = False) -> tuple[Plan, list[Dataset]]:
     """Check all that can be checked before training. Writes nothing."""
+    asked = fingerprint(spec)
+    if quick:
+        spec = replace(spec, quick=[key for key in QUICK if key not in spec.pinned])
     _check_size(spec, len(spec.data))
     datasets = _load_datasets(spec)
     targets = [(name, each, action) for name, each in datasets for action in _actions(spec, each)]
@@ -47,16 +51,20 @@ def make_plan(spec: Spec, quick: bool = False) -> tuple[Plan, list[Dataset]]:
             f"{spec.place(('search',))}: a search tunes on one dataset and one action; "
             "choose them with --data and --set data.action=NAME"
         )
-    cells = [cell for target in targets for cell in _target_cells(spec, *target, quick)]
+    cells = [cell for target in targets for cell in _target_cells(spec, *target)]
     plan = Plan(
         name=spec.name,
         seeds=spec.seeds,
         cells=cells,
         grid=spec.grid,
-        quick=quick,
+        quick=quick or bool(spec.quick),
         resources={key: value for key, value in vars(spec.resources).items() if value is not None},
         data=spec.data,
-        source=spec.source,
+        source=spec_text(spec),
+        fingerprint=asked,
+        path=spec.path,
+        text=spec.source,
+        overrides=spec.overrides,
         created=time.time(),
         search=describe_search(spec, cells[0], datasets[0][1]) if spec.space else None,
     )
@@ -109,9 +117,7 @@ def show(value: Any) -> str:
     return "none" if value is None else str(value).removesuffix(".0")
 
 
-def _target_cells(
-    spec: Spec, name: str, dataset: Dataset, action: str | None, quick: bool
-) -> list[Cell]:
+def _target_cells(spec: Spec, name: str, dataset: Dataset, action: str | None) -> list[Cell]:
     cells: dict[str, Cell] = {}
     for label, point in _points(spec.grid):
         for variant, changes in spec.arms.items():
@@ -119,8 +125,8 @@ def _target_cells(
             if arm in cells:
                 raise InputError(f"{spec.place(('arms',))}: two rows would be called {arm!r}")
             settings = spec.base | ({"data.action": action} if action else {}) | changes | point
-            if quick:
-                settings |= _shrunk(settings, keep={*spec.pinned, *changes, *point})
+            if spec.quick:
+                settings |= _shrunk(settings, spec.quick, keep={*changes, *point})
             try:
                 config = fit_to_data(resolve(settings), dataset)
                 objective = _objective(config, dataset, spec.objective)
@@ -154,10 +160,10 @@ def _objective(config: Config, dataset: Dataset, asked: str | None) -> str:
         raise SettingError("objective", str(error)) from None
 
 
-def _shrunk(settings: dict[str, Any], keep: set[str]) -> dict[str, Any]:
+def _shrunk(settings: dict[str, Any], keys: list[str], keep: set[str]) -> dict[str, Any]:
     """--quick only ever shrinks, and leaves alone what the spec compares or --set names."""
     full = flatten(resolve(settings))
-    return {key: min(limit, full[key]) for key, limit in QUICK.items() if key not in keep}
+    return {key: min(QUICK[key], full[key]) for key in keys if key not in keep}
 
 
 def run_keys(config: Config, dataset: Dataset, objective: str, seeds: list[int]) -> list[str]:

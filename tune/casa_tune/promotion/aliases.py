@@ -12,8 +12,10 @@ from casa_tune.promotion.names import check_alias, model_names
 from casa_tune.reporting.model import Report, Section
 from casa_tune.reporting.summary import summarize
 from casa_tune.reporting.tables import plain
+from casa_tune.spec.writing import recorded_spec
 from casa_tune.store import Store
 from casa_tune.store.ledger import Ledger, Version
+from casa_tune.store.records import Plan
 from casa_tune.tracking import package, registry
 
 
@@ -26,15 +28,15 @@ class Outcome:
 
 def promote(
     store: Store,
-    spec: str,
+    plan: Plan,
     arm: str | None = None,
     model: str | None = None,
     alias: str = "champion",
     force: bool = False,
 ) -> Iterator[Outcome]:
-    """Promote one model for each dataset and action of the plan named `spec`."""
+    """Promote one model for each dataset and action of the plan."""
     check_alias(alias)
-    report = summarize(store, spec)
+    report = summarize(store, plan)
     names = model_names(report.plan, model)
     for section in report.sections:
         if section.actions == 1:
@@ -48,10 +50,10 @@ def promote(
 
 
 def roll_back(
-    store: Store, spec: str, model: str | None = None, alias: str = "champion"
+    store: Store, plan: Plan, model: str | None = None, alias: str = "champion"
 ) -> Iterator[Outcome]:
     check_alias(alias)
-    for name in model_names(store.plan(spec), model).values():
+    for name in model_names(plan, model).values():
         uri = f"models:/{name}@{alias}"
         with registry.connected(store) as client:
             ledger = Ledger.read(store, name)
@@ -135,7 +137,7 @@ def _version(
         number=number,
         sha256=sha256,
         spec=report.plan.name,
-        source=report.plan.source,
+        source=recorded_spec(report.plan),
         arm=candidate.row.arm,
         key=result.key,
         digest=candidate.row.cell.digest,

@@ -32,7 +32,7 @@ def run(storage: str, job_id: str) -> None:
     tally = execute(
         store, plan, address="auto", on_ready=lambda: store.write(ready_path(job_id), b"")
     )
-    print_table(store, plan.name)
+    print_table(store, store.plan(plan.handle))  # A search has added its finalists.
     raise SystemExit(tally.exit_status)
 
 

@@ -124,8 +124,8 @@ def status(submission: Submission) -> Status:
     if plan.search:
         states = [trial.state for trial in SearchLog(storage, plan.search).trials]
         trials = {each: states.count(each) for each in sorted(set(states))}
-        latest = storage.plan(plan.name)  # Once the trials are over, it has the finalists.
-        plan = latest if (latest.search or {}).get("id") == plan.search["id"] else plan
+        # Once the trials are over, the stored plan has the finalists.
+        plan = next((each for each in storage.plans(plan.name) if each.id == plan.id), plan)
     return Status(submission, state, note, tally(storage, plan), trials)
 
 

@@ -16,13 +16,14 @@ from casa_tune.reporting import formats, terminal
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.summary import summarize
 from casa_tune.store import Store
+from casa_tune.store.records import Plan
 
 if TYPE_CHECKING:
     from casa_tune.reporting.publication import Publication
 
 
 def report(spec: Location, store: Store | Location | None = None) -> Report:
-    """The results of the last plan run under the name of `spec`, a spec file or a name."""
+    """The results of `spec`: a spec file, a name, or NAME@ID as `casa list` shows it."""
     return summarize(*locate(spec, store))
 
 
@@ -54,12 +55,12 @@ def chosen_metrics(names: Sequence[str]) -> Sequence[str]:
     return list(METRICS) if "all" in names else names
 
 
-def print_table(store: Store, name: str) -> None:
-    terminal.show(summarize(store, name))
+def print_table(store: Store, plan: Plan) -> None:
+    terminal.show(summarize(store, plan))
 
 
-def publish(store: Store, name: str) -> Publication:
+def publish(store: Store, plan: Plan) -> Publication:
     """What MLflow shows of the report."""
     from casa_tune.reporting.publication import Publication
 
-    return Publication(summarize(store, name), store)
+    return Publication(summarize(store, plan), store)

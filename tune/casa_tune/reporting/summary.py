@@ -18,8 +18,7 @@ Results = Mapping[str, Result]
 Arm = Sequence[Cell]  # an arm's cell in each action that a section covers
 
 
-def summarize(store: Store, name: str) -> Report:
-    plan = store.plan(name)
+def summarize(store: Store, plan: Plan) -> Report:
     results = store.results([*plan.keys, *plan.baseline_keys])
     datasets: dict[str, dict[str | None, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in plan.cells:

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ __all__ = ["Spec", "load_spec", "shipped_specs", "spec_name"]
 
 Location = str | os.PathLike[str]
 SECTIONS = ("base", "leave_one_out", "arms", "grid", "search", "resources")
-KEYS = ("name", "data", "seeds", "objective", *SECTIONS)
+KEYS = ("name", "data", "seeds", "objective", "quick", *SECTIONS)
 BUDGET_KEYS = [each.name for each in fields(Budget)]
 DEFAULT_SEEDS = "3"
 
@@ -75,6 +75,9 @@ def load_spec(
         objective=objective.text("objective").lower() if objective else None,
         resources=values.section(Resources, reader.node("resources"), "resources"),
         pinned=frozenset(pinned),
+        quick=[key for key in values.capped(reader.node("quick")) if key not in pinned],
+        overrides=dict(_as_text(settings or {})),
+        path=str(path.resolve()),
         source=source,
         places=reader.places,
     )
@@ -125,6 +128,14 @@ def _apply_options(sections: dict[str, Node], options: Mapping[str, Any]) -> dic
         else:
             pinned[key] = Node(",".join(value), node.place) if _is_names(value) else node
     return pinned
+
+
+def _as_text(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in options.items():
+        if isinstance(value, Mapping):
+            yield from _as_text(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}".lower(), ",".join(value) if _is_names(value) else str(value)
 
 
 def _is_names(value: Any) -> bool:

@@ -37,6 +37,8 @@ class Budget:
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
+    """A field is named as its key in the file, so that `spec.writing` can write it back."""
+
     name: str
     data: list[str]
     """`demo` or absolute paths."""
@@ -52,8 +54,13 @@ class Spec:
     budget: Budget = Budget()
     objective: str | None = None
     resources: Resources = Resources()
+    quick: list[str] = field(default_factory=list)
+    """The settings that are capped as --quick caps them."""
     pinned: frozenset[str] = frozenset()
     """The settings given by --set."""
+    overrides: dict[str, str] = field(default_factory=dict)
+    """All that --set gave, as text."""
+    path: str = ""
     source: str = ""
     places: dict[tuple[str, ...], str] = field(default_factory=dict)
     """Where things stand: `()` the file, `("grid", KEY)`, `("arms", NAME, KEY)` and so on."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from casa.config import coerce
+from casa.config import QUICK, coerce
 from casa.errors import SettingError
 from casa_tune.spec.nodes import Node, add_once
 from casa_tune.spec.schema import MAX_RUNS
@@ -108,6 +108,18 @@ def switched_off(key: str, node: Node) -> Any:
             if str(error).startswith("unknown setting"):
                 raise node.error(str(error)) from None
     raise node.error(f"{key} cannot be turned off; give it another value in `arms:`")
+
+
+def capped(node: Node) -> list[str]:
+    """`quick:` is a switch, or lists the settings to cap."""
+    keys = [item.text("quick").lower() for item in node.items("quick")]
+    if keys in (["off"], ["false"], ["no"]):
+        return []
+    if keys in (["on"], ["true"], ["yes"]):
+        return list(QUICK)
+    if set(keys) - QUICK.keys():
+        raise node.error(f"quick must be on, off, or a list of some of {', '.join(QUICK)}")
+    return [key for key in QUICK if key in keys]
 
 
 def seeds(node: Node) -> list[int]:

@@ -1,7 +1,7 @@
 """The store: the one record of what was planned, trained and promoted.
 
 format.json            the format version
-plans/NAME.json        the last plan run under that name
+plans/NAME@ID.json     every plan that was run; in format 1, NAME.json for the last of a name
 datasets/DIGEST.npz    the data, by content hash
 runs/KEY/              history.json, model.safetensors, embeddings.npz; resume.bin until it ends
 results/KEY.json       written after the run's files, which it lists with their hashes
@@ -13,21 +13,24 @@ import difflib
 import hashlib
 import io
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from casa.errors import InputError
+from casa_tune.console.messages import say
 from casa_tune.store.objects import Objects
-from casa_tune.store.records import Plan, Result
+from casa_tune.store.precedence import foremost
+from casa_tune.store.records import OLD_ID, Plan, Result
 
 if TYPE_CHECKING:
     import numpy as np
 
     from casa.data.dataset import Dataset
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL, EMBEDDINGS = "model.safetensors", "embeddings.npz"
 HISTORY, RESUME = "history.json", "resume.bin"
 
@@ -50,26 +53,54 @@ class Store(Objects):
     """Plans, datasets and runs. Other modules keep their own documents through `Objects`."""
 
     def save_plan(self, plan: Plan) -> None:
-        if self.read_json("format.json") is None:
+        if self.read_json("format.json") != {"format": FORMAT_VERSION}:
             self.write_json("format.json", {"format": FORMAT_VERSION})
-        self.write_json(_plan_path(plan.name), plan.to_json())
+        self.write_json(_plan_path(plan.handle), plan.to_json())
+
+    def delete_plan(self, handle: str) -> None:
+        self.delete(_plan_path(handle))
+
+    def plan_handles(self) -> list[str]:
+        """`NAME@ID` for each plan."""
+        stems = (
+            each.removesuffix(".json") for each in self.sizes("plans") if each.endswith(".json")
+        )
+        return sorted(unquote(stem if "@" in stem else f"{stem}@{OLD_ID}") for stem in stems)
 
     def plan_names(self) -> list[str]:
-        return sorted(unquote(name.removesuffix(".json")) for name in self.sizes("plans"))
+        return sorted({_name_in(handle) for handle in self.plan_handles()})
 
-    def plans(self) -> list[Plan]:
-        return [self.plan(name) for name in self.plan_names()]
+    def plans(self, name: str | None = None, skip_damaged: bool = False) -> list[Plan]:
+        """All plans, or those of one name, the latest first."""
+        plans = []
+        for handle in (each for each in self.plan_handles() if name in (None, _name_in(each))):
+            try:
+                plans.append(self._read_plan(handle))
+            except InputError as error:
+                if not skip_damaged:
+                    raise
+                say(f"Left out: {error}")
+        return sorted(plans, key=lambda plan: -plan.created)
 
     def plan(self, name: str) -> Plan:
-        document = self.read_json(_plan_path(name))
-        if document is not None:
-            return Plan.from_json(document)
-        names = self.plan_names()
-        if name in names:
-            raise InputError(f"the plan of {name!r} in {self.uri} is damaged: run the spec again")
-        nearest = difflib.get_close_matches(name, names, n=5, cutoff=0)
-        hint = f"it has {', '.join(nearest)}" if names else "start with `casa run`"
+        """The plan that `NAME@ID` names, or the foremost plan of a name."""
+        if plans := self.plans(name):
+            return foremost(plans)
+        if name in (handles := self.plan_handles()):
+            return self._read_plan(name)
+        known = handles if "@" in name else self.plan_names()
+        nearest = difflib.get_close_matches(name, known, n=5, cutoff=0)
+        hint = f"it has {', '.join(nearest)}" if known else "start with `casa run`"
         raise InputError(f"no spec named {name!r} was run in the store {self.uri}; {hint}")
+
+    def _read_plan(self, handle: str) -> Plan:
+        try:
+            return Plan.from_json(self.read_json(_plan_path(handle)))
+        except (KeyError, TypeError):
+            raise InputError(
+                f"the plan {handle} in {self.uri} is damaged: "
+                f"forget it with `casa delete {shlex.quote(handle)}`, and run its spec again"
+            ) from None
 
     def save_dataset(self, dataset: Dataset) -> None:
         content = io.BytesIO()
@@ -146,5 +177,10 @@ def result_path(key: str) -> str:
     return f"results/{key}.json"
 
 
-def _plan_path(name: str) -> str:
-    return f"plans/{quote(name, safe='')}.json"
+def _name_in(handle: str) -> str:
+    return handle.rpartition("@")[0]
+
+
+def _plan_path(handle: str) -> str:
+    name, _, id = handle.rpartition("@")
+    return f"plans/{quote(name, safe='')}{'' if id == OLD_ID else f'@{id}'}.json"

@@ -8,11 +8,14 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, Literal, Self
 
 State = Literal["finished", "failed", "diverged", "pruned"]
 Scores = dict[str, float | None]
 BASELINES = ("clock", "pose")
+OLD_ID = "old"
+"""Up to 0.2.0 a store kept one plan for each name, without an id."""
 
 
 def content_key(value: Any) -> str:
@@ -24,7 +27,7 @@ class Record:
     """JSON conversion for the dataclasses below."""
 
     def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:
@@ -92,10 +95,30 @@ class Plan(Record):
     data: list[str] = field(default_factory=list)
     """Where the datasets were read from."""
     source: str = ""
-    """The text of the spec."""
+    """A spec that gives the same runs again, with the options written into it."""
+    fingerprint: str = ""
+    """Of the parsed spec, with --data and --set applied."""
+    path: str = ""
+    text: str = ""
+    """The spec's file, and what it said."""
+    overrides: dict[str, str] = field(default_factory=dict)
+    """What --set gave."""
     created: float = 0.0
     search: dict[str, Any] | None = None
     """`id`, `space` and `budget`; once it has run, also `trials`, `importances` and `winner`."""
+
+    @cached_property
+    def id(self) -> str:
+        """Tells the plans of one name apart. A search keeps its id when it adds its finalists."""
+        if not self.fingerprint:
+            return OLD_ID
+        keys = self.cells[0].keys if self.search else self.keys
+        return content_key([self.fingerprint, self.path, self.quick, keys])[:8]
+
+    @property
+    def handle(self) -> str:
+        """What names this very plan in a command."""
+        return f"{self.name}@{self.id}"
 
     @property
     def searching(self) -> bool:
@@ -145,7 +168,7 @@ class Plan(Record):
                 )
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "cells": [cell.to_json() for cell in self.cells]}
+        return super().to_json() | {"cells": [cell.to_json() for cell in self.cells]}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:

@@ -1,7 +1,7 @@
 """What is remembered of a submitted job, so that later commands need no address and no storage.
 
 jobs/ID.json          in the user's own store: where the job went
-submitted/ID.json     in the job's storage: its plan, which a later plan of that name leaves alone
+submitted/ID.json     in the job's storage: its plan
 submitted/ID.ready    written by the job once the cluster has passed the checks before training
 """
 
@@ -49,11 +49,13 @@ def store_for(location: str | None, name: str | None = None) -> str | None:
     if location or os.environ.get("CASA_STORE"):
         return location
     home = open_store()
-    submitted = [each for each in submissions(home) if name in (None, each.name)]
+    if name in home.plan_handles():
+        return None
+    names = (name, name.rpartition("@")[0]) if name else ()
+    submitted = [each for each in submissions(home) if name is None or each.name in names]
     if not submitted or (latest := submitted[-1]).storage == home.uri:
         return None
-    local = [home.plan(each) for each in home.plan_names() if name in (None, each)]
-    if any(plan.created > latest.created for plan in local):
+    if any(plan.created > latest.created for plan in home.plans(name, skip_damaged=True)):
         return None
     print(f"Reading {latest.storage}, the storage of job {latest.id}.", file=sys.stderr)
     return latest.storage

@@ -96,7 +96,7 @@ def _stamp(store: Store, local: dict[str, str]) -> str:
 def _publish(store: Store, plan: Plan, mirror: Mirror, parents: list[Parent]) -> None:
     from casa_tune.reporting import publish
 
-    published = publish(store, plan.name)
+    published = publish(store, plan)
     for index, parent in enumerate(parents):
         run, cell = mirror.parent(parent), parent.cell
         row = cell.dataset, cell.action, cell.arm
