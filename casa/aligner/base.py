@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from casa.config import Config
 from casa.data.dataset import Dataset, Recording, as_positions, unnamed
 from casa.errors import InputError
 from casa.preprocess.normalize import Normalizer, flat
-from casa.util.whole_file import replacing
+from casa.util import file_kinds
 
 if TYPE_CHECKING:
     from casa.aligner.stream import Stream
@@ -71,9 +70,10 @@ class Aligner(ABC):
         raise InputError("a baseline has no checkpoint: load it by its name")
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a checkpoint. A file of that name is replaced only by a whole one."""
-        with replacing(Path(path)) as draft:
-            draft.write_bytes(self.to_bytes())
+        """Write a checkpoint. A file of that name is replaced only if it is one."""
+        from casa.data.outputs import Output
+
+        Output(path, file_kinds.CHECKPOINT).write(self.to_bytes())
 
     def normalizer_for(self, example: Motion) -> Normalizer:
         """A baseline that was given no dataset takes the skeleton of what it is shown."""

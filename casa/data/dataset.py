@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 
 from casa.errors import InputError
-from casa.util import limits
+from casa.util import file_kinds, limits
 
 SPLITS = ("train", "test")
 BODIES = ("smpl", "mano")
@@ -120,10 +120,15 @@ class Dataset:
         return digest.hexdigest()
 
     def save(self, target: str | PathLike[str] | IO[bytes]) -> None:
-        """Write the .npz dataset format."""
+        """Write the .npz dataset format. A file of that name is replaced only if it is one."""
         from casa.data.npz import write_npz
+        from casa.data.outputs import Output
 
-        write_npz(self, target)
+        if not isinstance(target, str | PathLike):
+            write_npz(self, target)
+            return
+        with Output(target, file_kinds.DATASET).draft() as draft, draft.open("wb") as file:
+            write_npz(self, file)
 
 
 def unnamed(count: int) -> tuple[str, ...]:

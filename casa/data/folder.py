@@ -4,6 +4,7 @@ import dataclasses
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from casa.data.dataset import Dataset
@@ -14,20 +15,21 @@ from casa.data.readers import amass, authors
 from casa.data.readers.formats import SUFFIXES, ReadOptions, dataset_of, read_file
 from casa.data.readers.pose_json import is_openpose, read_openpose, video_of
 from casa.errors import InputError
-from casa.util import limits
+from casa.util import file_kinds, limits
 
 EVENTS_FILES = ("events.csv", "events.tsv")
 _STORE_FOLDERS = ("casa-store", "__MACOSX")
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Dataset:
-    files = _files_under(folder)
+    files, outputs = _without_outputs(_files_under(folder))
     sheets = [file for file in files if file.name.lower() in EVENTS_FILES]
     if len(sheets) > 1 or (sheets and sheets[0].parent != folder):
         found = ", ".join(map(str, sheets))
         raise InputError(f"{found}: a dataset has one events.csv, at the top of {folder}")
     files = [file for file in files if file not in sheets]
-    problems, notes, unreadable = Problems(), [], []
+    notes = [f"{file.name} looks like {kind} and was passed over" for file, kind in outputs.items()]
+    problems, unreadable = Problems(), []
     parts: list[Dataset] = []
     if pickled := [file for file in files if _is(file, ".npy") and authors.is_authors(file)]:
         with problems.at(folder):
@@ -54,7 +56,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
     problems.check()
     with reading(folder):
         if not recordings:
-            raise InputError(f"it holds no recordings: casa reads {', '.join(SUFFIXES)}")
+            known = f"it holds no recordings: casa reads {', '.join(SUFFIXES)}"
+            raise InputError(". ".join([known, *notes[:1]]))
         if len(event_names) > 1:
             raise InputError("its dataset files name different events")
         dataset = merge(folder.resolve().name, recordings, {part.body for part in parts})
@@ -63,6 +66,31 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
     return dataclasses.replace(
         dataset, event_names=next(iter(event_names), ()), notes=(*notes, *dataset.notes)
     )
+
+
+def files_read(folder: Path) -> list[Path]:
+    """The recordings' files and the labels."""
+    return _without_outputs(_files_under(folder))[0]
+
+
+def labelled_folder(path: Path) -> Path | None:
+    """The folder around `path` that has an events.csv, and so is certain to be a dataset."""
+    for sheet in (folder / name for folder in path.parents for name in EVENTS_FILES):
+        with suppress(OSError, InputError):
+            if find_events_table(sheet):
+                return sheet.parent
+    return None
+
+
+def _without_outputs(files: list[Path]) -> tuple[list[Path], dict[Path, str]]:
+    """Sets aside what casa itself wrote beside the recordings, each with the name of its kind."""
+    outputs = {}
+    for file in files:
+        with suppress(OSError):  # the file's reader will say what is wrong
+            kind = None if file.name.lower() in EVENTS_FILES else file_kinds.kind_of(file)
+            if kind and kind is not file_kinds.DATASET:
+                outputs[file] = kind.name
+    return [file for file in files if file not in outputs], outputs
 
 
 def _is(file: Path, *suffixes: str) -> bool:

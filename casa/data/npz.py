@@ -3,8 +3,6 @@
 import math
 import zipfile
 from collections.abc import Mapping
-from contextlib import nullcontext
-from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,15 +48,9 @@ def to_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
     return arrays
 
 
-def write_npz(dataset: Dataset, target: str | PathLike[str] | IO[bytes]) -> None:
+def write_npz(dataset: Dataset, file: IO[bytes]) -> None:
     arrays: dict[str, Any] = to_arrays(dataset)
-    # Given a path, numpy would add a suffix.
-    with (
-        Path(target).open("wb")
-        if isinstance(target, str | PathLike)
-        else nullcontext(target) as file
-    ):
-        np.savez(file, format_version=FORMAT_VERSION, **arrays)
+    np.savez(file, format_version=FORMAT_VERSION, **arrays)
 
 
 def array_names(source: Path | IO[bytes]) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +11,8 @@ from casa.errors import InputError
 
 if TYPE_CHECKING:
     from casa.aligner.base import Aligner
+
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _parse_settings(

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casa.errors import InputError
-from casa.util.whole_file import replacing
-from casa_tune.cli.common import set_option
-from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside
+from casa.util import file_kinds
+from casa_tune.cli.common import FILE, set_option
 
 if TYPE_CHECKING:
     from casa.data import Dataset
@@ -45,11 +44,11 @@ def info(
     """Show what casa understands of PATH: a file, a folder or demo."""
     from casa.config import resolve
     from casa.data import read_dataset
+    from casa.data.outputs import Output
     from casa.preprocess.summary import summarize
 
     config = resolve(settings)
-    if plot:
-        check_output(plot, PICTURES, [path])
+    picture = plot and Output(plot, file_kinds.PICTURE, [path])
     dataset = read_dataset(path, config.body.models, min_confidence)
     summary = summarize(dataset, config.data)
     if as_json:
@@ -57,10 +56,10 @@ def info(
     else:
         _print_overview(summary)
         _print_recordings(summary["details"])
-    if plot:
+    if picture:
         from casa.plots.pictures import dataset_picture
 
-        with replacing(plot) as draft:
+        with picture.draft() as draft:
             dataset_picture(dataset, summary).savefig(draft)
 
 
@@ -82,13 +81,13 @@ def convert(
     """Write PATH as the dataset file OUT.npz, with positions and gaps as they are."""
     from casa.config import resolve
     from casa.data import load_dataset
+    from casa.data.outputs import Output
 
-    check_output(out, [".npz"], [path])
-    check_outside(out, path)
+    output = Output(out, file_kinds.DATASET, [path])
     dataset = load_dataset(path, resolve(settings).body.models, min_confidence)
     dataset = _completed(dataset, fps, joint_names)
-    with replacing(out) as draft:
-        dataset.save(draft)
+    with output.draft() as draft, draft.open("wb") as file:
+        dataset.save(file)
     frames = sum(map(len, dataset.recordings))
     click.echo(f"Wrote {out}: {len(dataset.recordings)} recording(s), {frames:,} frames")
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from casa.errors import InputError
-from casa_tune.cli.common import store_option
+from casa.util import file_kinds
+from casa_tune.cli.common import FILE, store_option
 
 SUFFIXES = {
     ".txt": "table",
@@ -25,7 +26,7 @@ SUFFIXES = {
     type=click.Choice(list(SUFFIXES.values()), case_sensitive=False),
     help="[default: by the suffix of --out, else table]",
 )
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("--out", type=FILE, help="Write to this file.")
 @click.option(
     "--metric",
     "metrics",
@@ -41,23 +42,28 @@ def report(
 
     SPEC is a spec file, or the name under which one was run.
     """
+    from casa.data.outputs import Output
     from casa_tune import reporting
     from casa_tune.plan.lookup import locate
 
-    if out and out.exists() and Path(spec).exists() and out.samefile(spec):
-        raise InputError(f"--out {out} would overwrite the spec")
-    format = format or SUFFIXES.get(out.suffix.lower() if out else "", "table")
+    output = out and Output(out, file_kinds.REPORT, [spec], make_folder=True)
+    format = _format(format, out)
     opened, name = locate(spec, store)
     summary = reporting.summarize(opened, name)
-    if out:
-        text = reporting.render(summary, opened, format, metrics)
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(text, encoding="utf-8")
+    if output:
+        output.write(reporting.render(summary, opened, format, metrics))
         click.echo(f"Wrote {out}", err=True)
     elif format == "table":
         reporting.terminal.show(summary, reporting.chosen_metrics(metrics))
     else:
         click.echo(reporting.render(summary, opened, format, metrics), nl=False)
+
+
+def _format(asked: str | None, out: Path | None) -> str:
+    named = SUFFIXES.get(out.suffix.lower() if out else "", "table")
+    if asked and named not in (asked, "table"):  # any format is text, and may go into a .txt
+        raise InputError(f"--format is {asked}, but the name {out} says {named}: change one")
+    return asked or named
 
 
 COMMANDS: list[click.Command] = [report]

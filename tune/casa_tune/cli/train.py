@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from casa.errors import InputError, SettingError
-from casa_tune.cli.common import open_model, quick_option, set_option, store_option
+from casa.util import file_kinds
+from casa_tune.cli.common import FILE, open_model, quick_option, set_option, store_option
 
 if TYPE_CHECKING:
     from casa.training.run import Run
@@ -26,9 +26,7 @@ _EVALUATION_KEYS = ("eval.", "body.models", "data.action", "data.validation")
 
 @click.command()
 @_dataset_option
-@click.option(
-    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The checkpoint."
-)
+@click.option("--out", required=True, type=FILE, help="The checkpoint, a .safetensors file.")
 @set_option
 @quick_option
 @click.option("--objective", metavar="METRIC", help="What the checkpoint is chosen on.")
@@ -44,13 +42,11 @@ def train(
     """Train one model, and keep its best checkpoint."""
     from casa.config import QUICK, resolve
     from casa.data import load_dataset
+    from casa.data.outputs import Output
 
     started = time.perf_counter()
     config = resolve((QUICK if quick else {}) | settings)
-    if not os.access(out.parent, os.W_OK):
-        raise InputError(f"cannot write {out}: {out.parent} is not a folder that can be written to")
-    if out.resolve() == Path(data).resolve():
-        raise InputError(f"--out {out} would overwrite the data")
+    output = Output(out, file_kinds.CHECKPOINT, [data])
     dataset = load_dataset(data, config.body.models)
 
     from casa.training.run import Run
@@ -58,7 +54,7 @@ def train(
     run = Run(dataset, config, objective)
     _show_training(run)
     model = run.best()
-    model.save(out)
+    output.write(model.to_bytes())
     seconds, ms_per_step = time.perf_counter() - started, 1000 * (run.step_seconds or 0)
     if as_json:
         timing = {"steps": run.steps_done, "seconds": seconds, "ms_per_step": ms_per_step}

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from casa.errors import InputError
-from casa.util.whole_file import replacing
-from casa_tune.cli.common import open_model, set_option, store_option
-from casa_tune.cli.outputs import FILE, PICTURES, check_output, check_outside
+from casa.util import file_kinds
+from casa_tune.cli.common import FILE, open_model, set_option, store_option
 
 if TYPE_CHECKING:
     from casa.aligner.base import Aligner
@@ -35,12 +34,12 @@ def embed(
     import numpy as np
 
     from casa.data import locate_recording
+    from casa.data.outputs import Output
 
-    check_output(out, [".npy"], [model, recording])
-    check_outside(out, recording)
+    output = Output(out, file_kinds.EMBEDDING, [model, recording])
     dataset, clip = locate_recording(recording, _body_models(settings))
     embedding = _open(model, dataset, settings, store).embed(clip)
-    with replacing(out) as draft:
+    with output.draft() as draft:
         np.save(draft, embedding)
     click.echo(f"Wrote {out}: {len(embedding)} frames x {embedding.shape[1]} features")
 
@@ -81,11 +80,11 @@ def align(
     from casa.aligner.baselines import BASELINES
     from casa.data import locate_recording
     from casa.data.merge import common_ground
+    from casa.data.outputs import Output
 
-    check_output(out, [".csv"], [model, a, b])
-    check_outside(out, a, b)
-    if plot:
-        check_output(plot, [*PICTURES, ".html"], [model, a, b])
+    output = Output(out, file_kinds.ALIGNMENT, [model, a, b])
+    plays = plot is not None and plot.suffix.lower() == ".html"
+    shown = plot and Output(plot, file_kinds.PLAYER if plays else file_kinds.PICTURE)
     (source, first), (other, second) = (locate_recording(r, _body_models(settings)) for r in (a, b))
     names = source.event_names if source.event_names == other.event_names else ()
     dataset = common_ground(first, second) if model in BASELINES else source
@@ -98,17 +97,16 @@ def align(
             click.echo("One covers only part of the other; --whole matches their ends.", err=True)
     embeddings = unplaced if partial else embeddings
     path = match(embeddings[0], embeddings[1], method, partial)
-    with replacing(out) as draft:
+    with output.draft() as draft:
         np.savetxt(draft, path, "%d", ",", header="frame_a,frame_b", comments="")
-    if plot and plot.suffix.lower() == ".html":
+    if shown and plays:
         from casa.plots.player import player_page
 
-        with replacing(plot) as draft:
-            draft.write_text(player_page(first, second, path, names), encoding="utf-8")
-    elif plot:
+        shown.write(player_page(first, second, path, names))
+    elif shown:
         from casa.plots.pictures import alignment_picture
 
-        with replacing(plot) as draft:
+        with shown.draft() as draft:
             alignment_picture((first, second), embeddings, path, names).savefig(draft)
     low, high = path.min(0), path.max(0)
     click.echo(
@@ -132,14 +130,10 @@ def label(model: str, data: str, out: Path, settings: dict[str, str], store: str
 
     from casa.aligner import labeling
     from casa.data import load_dataset
-    from casa.data.events import find_events_table
-    from casa.data.problems import reading
+    from casa.data.outputs import Output
     from casa.data.splits import of_action
 
-    check_output(out, [".csv"], [model, data])
-    with reading(out):  # in the folder, only an earlier sheet of labels may be replaced
-        if out.name.lower() == "events.csv" or (out.exists() and not find_events_table(out)):
-            check_outside(out, data)
+    output = Output(out, file_kinds.LABELS, [model, data])
     dataset = load_dataset(data, _body_models(settings))
     aligner = _open(model, dataset, settings, store)
     action = settings.get("data.action") or aligner.config.data.action
@@ -147,9 +141,8 @@ def label(model: str, data: str, out: Path, settings: dict[str, str], store: str
         click.echo(f"Labelling the recordings of {action} only.", err=True)
         dataset = replace(dataset, recordings=of_action(dataset, action))
     labels = labeling.label(aligner, dataset)
-    with replacing(out) as draft:  # the byte-order mark tells Excel that this is UTF-8
-        text = labeling.labels_csv(labels, dataset.event_names)
-        draft.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig")
+    text = labeling.labels_csv(labels, dataset.event_names)
+    output.write(text, "utf-8" if text.isascii() else "utf-8-sig")  # so that Excel sees UTF-8
     carried = sorted((one for one in labels if one.check), key=lambda one: one.confidence)
     click.echo(f"Wrote {out}: events carried to {len(carried)} of {len(labels)} recordings")
     if left := [one.recording.name for one in labels if (one.events < 0).any()]:
