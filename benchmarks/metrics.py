@@ -18,7 +18,8 @@ from casa.data import load_dataset
 from casa.data.dataset import Dataset, Recording
 from casa.data.demo import demo_dataset
 from casa.data.splits import split
-from casa.metrics import METRICS, pairwise
+from casa.metrics import METRICS
+from casa.metrics.embedded import Embedded
 from casa.metrics.scoring import evaluate
 from casa.preprocess.normalize import Normalizer
 
@@ -70,8 +71,9 @@ def main() -> None:
     for name in METRICS:
         print(f"  {name:30}{seconds(evaluate, model, dataset, None, 'test', [name]):7.3f} s")
 
-    embeddings = model.embed_all(split(dataset, model.config.data).test)
-    ours, plain = seconds(pairwise.kendall_tau, embeddings), seconds(plain_tau, embeddings)
+    test = Embedded(model, split(dataset, model.config.data).test, model.config)
+    plain = seconds(plain_tau, test.embeddings)
+    ours = seconds(METRICS["kendall_tau"].measure, test, test)
     print(f"tau alone {ours:.3f} s; with scipy, pair by pair {plain:.3f} s: {plain / ours:.1f}x")
 
     print("all metrics on generated data (recordings x frames)")

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 
 from casa.data.dataset import Recording
-from casa.metrics import METRICS
 
 UNKNOWN = -1
 
@@ -34,16 +33,24 @@ def events_of(recordings: Sequence[Recording]) -> np.ndarray:
     return events
 
 
-def measurable(metric: str, train: Sequence[Recording], held_out: Sequence[Recording]) -> bool:
-    """Whether these recordings have the labels that `metric` needs."""
-    if not METRICS[metric].needs_labels:
-        return len(held_out) > 1
-    if METRICS[metric].needs_events:
-        known = events_of([*train, *held_out]) >= 0
-        fitted, scored = known[: len(train)].sum(axis=0), known[len(train) :].sum(axis=0)
-        return bool((fitted * scored > 0).any() if metric == "progress" else (scored > 1).any())
-    if metric.startswith("ap_"):
-        return _count_phased(held_out) > 1
+def has_pair(train: Sequence[Recording], held_out: Sequence[Recording]) -> bool:
+    return len(held_out) > 1
+
+
+def has_pair_with_events(train: Sequence[Recording], held_out: Sequence[Recording]) -> bool:
+    return bool(((events_of(held_out) >= 0).sum(axis=0) > 1).any())
+
+
+def has_pair_with_phases(train: Sequence[Recording], held_out: Sequence[Recording]) -> bool:
+    return _count_phased(held_out) > 1
+
+
+def both_have_events(train: Sequence[Recording], held_out: Sequence[Recording]) -> bool:
+    fitted, scored = np.split(events_of([*train, *held_out]) >= 0, [len(train)])
+    return bool((fitted.any(axis=0) & scored.any(axis=0)).any())
+
+
+def both_have_phases(train: Sequence[Recording], held_out: Sequence[Recording]) -> bool:
     return _count_phased(held_out) > 0 and _count_phased(train) > 0
 
 

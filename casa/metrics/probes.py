@@ -1,129 +1,184 @@
-"""Metrics on labelled frames, as fractions: classifiers, retrieval and progress."""
+"""Metrics on labelled frames: progress, classifiers and retrieval."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numba import njit
 
-from casa.metrics import logistic
-from casa.metrics.pairwise import as_points
+from casa.metrics.labels import (
+    both_have_events,
+    both_have_phases,
+    events_of,
+    has_pair_with_phases,
+    phases_of,
+)
+from casa.metrics.registry import register
 from casa.metrics.sampling import queries
+from casa.metrics.terms import Measurement, Terms, ratio
 
-NEIGHBOURS = 15
-Classifier = Callable[[np.ndarray], np.ndarray]
+if TYPE_CHECKING:
+    from casa.metrics.embedded import Embedded
+
+NEIGHBOURS = (5, 10, 15)
+LABEL_SHARES = (10, 50, 100)
 
 
-@dataclass(frozen=True)
-class Phased:
-    """The pooled frames that have a phase, and the recording, counted from 0, of each."""
+class Phased(NamedTuple):
+    """The pooled frames that have a phase, and the recording of each."""
 
     points: np.ndarray
     phases: np.ndarray
     owners: np.ndarray
 
-    @classmethod
-    def pool(
-        cls, embeddings: Sequence[np.ndarray], phases: Sequence[np.ndarray], first_phase: int = 0
-    ) -> "Phased":
-        labels = np.concatenate(phases)
-        kept = labels >= first_phase
-        owners = np.repeat(np.arange(len(phases)), [len(own) for own in phases])[kept]
-        ranks = np.unique(owners, return_inverse=True)[1]
-        return cls(np.concatenate(embeddings)[kept], labels[kept], ranks)
 
-    @property
-    def recordings(self) -> int:
-        return int(self.owners.max(initial=-1)) + 1
+@dataclass(frozen=True)
+class Explained(Measurement):
+    """Mean R² over events, from sums [recordings, events] over each recording's frames."""
 
+    frames: np.ndarray
+    targets: np.ndarray
+    squares: np.ndarray
+    misses: np.ndarray
 
-def fit(train: Phased, recordings: int, kind: str) -> Classifier:
-    """A `logistic` or `svm` classifier of phases, fitted on the first `recordings`."""
-    fitted = train.owners < recordings
-    points, phases = train.points[fitted], train.phases[fitted]
-    if np.ptp(phases) == 0:
-        return lambda unknown: np.full(len(unknown), phases[0])
-    if kind == "svm":
-        from sklearn.svm import SVC
+    def over(self, kept: np.ndarray) -> np.ndarray:
+        return self._mean_r2(*(kept @ sums for sums in vars(self).values()))
 
-        return SVC().fit(points, phases).predict
-    return logistic.fit(points, phases)
+    def by_recording(self) -> np.ndarray:
+        return self._mean_r2(**vars(self))
+
+    @staticmethod
+    def _mean_r2(
+        frames: np.ndarray, targets: np.ndarray, squares: np.ndarray, misses: np.ndarray
+    ) -> np.ndarray:
+        variance = ratio(squares, frames) - ratio(targets, frames) ** 2
+        scores = 1 - ratio(misses, frames) / np.maximum(variance, 1e-12)
+        return ratio(np.where(frames > 1, scores, 0).sum(axis=1), (frames > 1).sum(axis=1))
 
 
-def classification_nearest(train: Phased, held_out: Phased) -> float:
-    asked = queries(len(held_out.points))
-    known, unknown = as_points([train.points, held_out.points[asked]], np.float32)
-    return float(np.mean(train.phases[unknown.nearest(known)] == held_out.phases[asked]))
-
-
-def precision_by_rank(held_out: Phased) -> np.ndarray | None:
-    """Entry k - 1 is the share of a frame's k nearest frames, elsewhere, that have its phase."""
-    if held_out.recordings < 2:
-        return None
-    asked = queries(len(held_out.points))
-    gallery, probes = as_points([held_out.points, held_out.points[asked]], np.float32)
-    found = np.full((len(asked), NEIGHBOURS), -1)
-    row = 0
-    for block in probes.squared_distances(gallery):
-        rows = slice(row, row + len(block))
-        _rank_others(block, held_out.owners[asked[rows]], held_out.owners, found[rows])
-        row += len(block)
-    hits = (found >= 0) & (held_out.phases[found] == held_out.phases[asked, None])
-    return (hits.cumsum(axis=1) / (found >= 0).cumsum(axis=1)).mean(axis=0)
-
-
-def progress(
-    train: Sequence[np.ndarray],
-    train_events: np.ndarray,
-    held_out: Sequence[np.ndarray],
-    held_out_events: np.ndarray,
-) -> float | None:
-    """Mean R² over events, each fitted and scored on the recordings that have it."""
-    known = np.concatenate([train_events, held_out_events]) >= 0
-    scores: list[float] = []
+@register(
+    "progress",
+    "R² of a linear probe for the time to each event",
+    both_have_events,
+    unit="",
+    perfect=1,
+    favours_clock=True,
+)
+def progress(train: Embedded, held_out: Embedded) -> Explained:
+    """Each event is fitted and scored on the recordings that have it."""
+    train = train.labelled
+    events = events_of([*train.recordings, *held_out.recordings])
+    known = events >= 0
+    sums = np.zeros((4, len(held_out), events.shape[1]))
     for group in np.unique(known, axis=1).T:  # events known on the same recordings share a fit
-        columns = (group[:, None] == known).all(axis=0)
-        fitted, scored = group[: len(train)], group[len(train) :]
-        if not fitted.any() or not scored.any():
+        columns = np.flatnonzero((group[:, None] == known).all(axis=0))
+        fitted, scored = (np.flatnonzero(part) for part in np.split(group, [len(train)]))
+        if not len(fitted) or not len(scored):
             continue
-        x, y = _time_since_events(train, train_events[:, columns], fitted)
+        x = np.concatenate([train.embeddings[index] for index in fitted], dtype=np.float64)
+        y = np.concatenate([_since(events[i, columns], len(train.embeddings[i])) for i in fitted])
         x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
         x -= x_mean
         # The cutoff drops directions that hold only the rounding of float32 embeddings.
         slopes = np.linalg.lstsq(x.T @ x, x.T @ (y - y_mean), rcond=1e-12)[0]
-        x, y = _time_since_events(held_out, held_out_events[:, columns], scored)
-        if len(y) > 1:
-            unexplained = (((x - x_mean) @ slopes + y_mean - y) ** 2).mean(axis=0)
-            scores.extend(1 - unexplained / np.maximum(y.var(axis=0), 1e-12))
-    return float(np.mean(scores)) if scores else None
+        for index in scored:
+            x = held_out.embeddings[index]
+            y = _since(events[len(train) + index, columns], len(x))
+            missed = (x - x_mean) @ slopes + y_mean - y
+            sums[:, index, columns] = np.sum([np.ones_like(y), y, y**2, missed**2], axis=1)
+    return Explained(*sums)
 
 
-def _time_since_events(
-    embeddings: Sequence[np.ndarray], events: np.ndarray, chosen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    indices = np.flatnonzero(chosen).tolist()
-    lengths = {index: len(embeddings[index]) for index in indices}
-    targets = [(np.arange(n)[:, None] - (events[index] - 1)) / n for index, n in lengths.items()]
-    points = np.concatenate([embeddings[index] for index in indices], dtype=np.float64)
-    return points, np.concatenate(targets)
+def classification(share: int, train: Embedded, held_out: Embedded) -> Terms | None:
+    known, asked = train.labelled.derived(_phased), held_out.derived(_phased)
+    if not len(known.points) or not len(asked.points):  # background only
+        return None
+    recordings = np.unique(known.owners)
+    last = recordings[max(1, share * len(recordings) // 100) - 1]
+    guesses = train.labelled.derived(_classifier, last)(asked.points)
+    return Terms.of_frames(len(held_out), asked.owners, 100 * (guesses == asked.phases))
 
 
-@njit(cache=True, nogil=True)
-def _rank_others(
-    distances: np.ndarray, row_owners: np.ndarray, column_owners: np.ndarray, found: np.ndarray
-) -> None:
-    """Fill each row of `found` with its nearest columns that have another owner, nearest first."""
-    last = found.shape[1] - 1
-    least = np.empty(last + 1, dtype=distances.dtype)
-    for i in range(len(distances)):
-        least[:] = np.inf
-        bar = least[last]
-        for j in range(distances.shape[1]):
-            distance = distances[i, j]
-            if distance < bar and column_owners[j] != row_owners[i]:
-                place = last
-                while place > 0 and least[place - 1] > distance:
-                    least[place], found[i, place] = least[place - 1], found[i, place - 1]
-                    place -= 1
-                least[place], found[i, place] = distance, j
-                bar = least[last]
+for _share in LABEL_SHARES:
+    register(
+        f"classification_{_share}",
+        f"phase accuracy of a classifier fitted on {_share}% of the labels, in %",
+        both_have_phases,
+    )(partial(classification, _share))
+
+
+@register(
+    "classification_nearest", "phase accuracy of the nearest training frame, in %", both_have_phases
+)
+def classification_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
+    from casa.metrics.neighbours import as_points
+
+    known, frames = train.labelled.derived(_phased), held_out.derived(_phased)
+    if not len(known.points) or not len(frames.points):
+        return None
+    asked = queries(len(frames.points))
+    gallery, probes = as_points([known.points, frames.points[asked]], np.float32)
+    right = known.phases[probes.nearest(gallery)] == frames.phases[asked]
+    return Terms.of_frames(len(held_out), frames.owners[asked], 100 * right)
+
+
+def precision(count: int, train: Embedded, held_out: Embedded) -> Terms | None:
+    """A term for each frame and neighbour, so that a recording can be left out as either."""
+    frames = held_out.derived(_phased)
+    if len(np.unique(frames.owners)) < 2:
+        return None
+    asked, found = held_out.derived(_neighbours)
+    rows, ranks = np.nonzero(found[:, :count] >= 0)
+    frame, neighbour = asked[rows], found[rows, ranks]
+    right = frames.phases[frame] == frames.phases[neighbour]
+    weights = 1 / np.bincount(rows)[rows]
+    return Terms(
+        len(held_out), frames.owners[frame], frames.owners[neighbour], 100 * right, weights
+    )
+
+
+for _count in NEIGHBOURS:
+    register(
+        f"ap_{_count}",
+        f"share of the {_count} nearest frames in the same phase, in %",
+        has_pair_with_phases,
+    )(partial(precision, _count))
+
+
+def _since(events: np.ndarray, length: int) -> np.ndarray:
+    """The time [frames, events] since the frame before each event, in lengths of the recording."""
+    return (np.arange(length)[:, None] - (events - 1)) / length
+
+
+def _phased(split: Embedded) -> Phased:
+    phases = [phases_of(recording) for recording in split.recordings]
+    labels = np.concatenate(phases)
+    kept = labels >= int(split.config.eval.skip_background)
+    owners = np.repeat(np.arange(len(phases)), [len(own) for own in phases])
+    return Phased(np.concatenate(split.embeddings)[kept], labels[kept], owners[kept])
+
+
+def _classifier(train: Embedded, last: int) -> Callable[[np.ndarray], np.ndarray]:
+    """A classifier of phases, fitted on the recordings up to `last`."""
+    known = train.derived(_phased)
+    points, phases = known.points[known.owners <= last], known.phases[known.owners <= last]
+    if np.ptp(phases) == 0:
+        return lambda unknown: np.full(len(unknown), phases[0])
+    if train.config.eval.classifier == "svm":
+        from sklearn.svm import SVC
+
+        return SVC().fit(points, phases).predict
+    from casa.metrics import logistic
+
+    return logistic.fit(points, phases)
+
+
+def _neighbours(held_out: Embedded) -> tuple[np.ndarray, np.ndarray]:
+    from casa.metrics.neighbours import nearest_of_others
+
+    frames = held_out.derived(_phased)
+    asked = queries(len(frames.points))
+    return asked, nearest_of_others(frames.points, frames.owners, asked, max(NEIGHBOURS))

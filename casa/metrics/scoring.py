@@ -1,30 +1,97 @@
 """Score a model on held-out recordings. A metric is None where the labels for it are missing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from statistics import fmean
-from typing import Protocol
 
 import numpy as np
 
 from casa.config import Config
 from casa.data import splits
 from casa.data.dataset import Dataset, Recording
-from casa.errors import Diverged, InputError
-from casa.metrics import METRICS, crops, pairwise, probes
-from casa.metrics.labels import events_of, measurable, phases_of
+from casa.errors import InputError
+from casa.metrics import metrics_of
+from casa.metrics.embedded import Embedded, Model
+from casa.metrics.groups import Groups, groups_of
+from casa.metrics.terms import Measurement, ratio
 from casa.util.threads import serial_numpy
 
 Scores = dict[str, float | None]
 
 
-class Model(Protocol):
-    @property
-    def config(self) -> Config: ...
+class Scored:
+    """The metrics of one held-out set: as a whole, without each group, and by recording.
 
-    def embed_all(
-        self, recordings: Sequence[Recording], online: bool = False
-    ) -> list[np.ndarray]: ...
+    The last two call a plugin's metric many times, so they wait until they are asked for.
+    """
+
+    def __init__(self, recordings: Sequence[Recording], names: Sequence[str]) -> None:
+        self.recordings = recordings
+        self._actions: dict[str, list[tuple[np.ndarray, Measurement, float]]] = {
+            name: [] for name in names
+        }
+
+    def add(self, name: str, places: np.ndarray, measurement: Measurement) -> None:
+        """Take the measurement of one action, whose recordings stand at `places`."""
+        value = measurement.over(np.ones((1, len(places)), bool)).item()
+        if np.isfinite(value):
+            self._actions[name].append((places, measurement, value))
+
+    @property
+    def scores(self) -> Scores:
+        return {
+            name: float(np.mean([value for *_, value in actions])) if actions else None
+            for name, actions in self._actions.items()
+        }
+
+    @cached_property
+    def groups(self) -> Groups:
+        return groups_of(self.recordings)
+
+    @cached_property
+    @serial_numpy()
+    def left_out(self) -> dict[str, np.ndarray]:
+        """Each score [groups] without each group.
+
+        NaN for a group that the metric does not read, or without which it has no value.
+        """
+        kept = self.groups.index != np.arange(len(self.groups.names))[:, None]
+        found = {}
+        for name, actions in self._measured():
+            values = np.array([each.over(kept[:, places]) for places, each, _ in actions])
+            wholes = np.array([[value] for *_, value in actions])
+            read = (~kept & np.isfinite(self.by_recording[name])).any(axis=1)
+            known = np.isfinite(values)
+            # An action that needs this group keeps its value: the mean stays over the same actions.
+            means = np.where(known, values, wholes).sum(axis=0)
+            found[name] = ratio(means, len(actions) * (read & known.any(axis=0)))
+        return found
+
+    @cached_property
+    @serial_numpy()
+    def by_recording(self) -> dict[str, np.ndarray]:
+        """Each metric's value [recordings], NaN for a recording that it does not read."""
+        found = {}
+        for name, actions in self._measured():
+            found[name] = np.full(len(self.recordings), np.nan)
+            for places, measurement, _ in actions:
+                found[name][places] = measurement.by_recording()
+        return found
+
+    @cached_property
+    def by_event(self) -> dict[str, np.ndarray]:
+        """The values [recordings, events] of the metrics that are a mean over events."""
+        found = {}
+        for name, actions in self._measured():
+            parts = [(places, own) for places, m, _ in actions if (own := m.by_event()) is not None]
+            if parts:
+                events = max(own.shape[1] for _, own in parts)
+                found[name] = np.full((len(self.recordings), events), np.nan)
+                for places, own in parts:
+                    found[name][places, : own.shape[1]] = own
+        return found
+
+    def _measured(self) -> Iterator[tuple[str, list[tuple[np.ndarray, Measurement, float]]]]:
+        return ((name, actions) for name, actions in self._actions.items() if actions)
 
 
 def evaluate(
@@ -50,7 +117,7 @@ def score(
     metrics: Iterable[str] | None = None,
 ) -> Scores:
     """Score `held_out`, with probes fitted on `train`. Several actions give their mean."""
-    return score_splits(model, train, [held_out], config, metrics)[0]
+    return score_splits(model, train, [held_out], config, metrics)[0].scores
 
 
 @serial_numpy()
@@ -60,88 +127,22 @@ def score_splits(
     held_out: Sequence[Sequence[Recording]],
     config: Config,
     metrics: Iterable[str] | None = None,
-) -> list[Scores]:
-    """`score` for several held-out sets, which share the embeddings of `train` and its probes."""
-    names = list(METRICS if metrics is None else metrics)
+) -> list[Scored]:
+    """Score several held-out sets, which share the embeddings of `train` and its probes."""
+    known = metrics_of(config)
+    names = list(known if metrics is None else metrics)
     for name in names:
-        if name not in METRICS:
-            raise InputError(f"unknown metric {name!r}; choose from {', '.join(METRICS)}")
-    values: list[dict[str, list[float]]] = [{name: [] for name in names} for _ in held_out]
+        if name not in known:
+            raise InputError(f"unknown metric {name!r}; choose from {', '.join(known)}")
+    found = [Scored(part, names) for part in held_out]
     for action in dict.fromkeys(recording.action for part in held_out for recording in part):
-        # Only probes read the training recordings, and they need labels.
-        labelled = [r for r in train if r.action == action and r.labelled]
-        fitted = _Embedded(model, labelled, config)
-        for part, found in zip(held_out, values, strict=True):
-            scored = _Embedded(model, [r for r in part if r.action == action], config)
+        fitted = Embedded(model, [r for r in train if r.action == action], config)
+        for scored in found:
+            places = np.flatnonzero([r.action == action for r in scored.recordings])
+            own = Embedded(model, [scored.recordings[place] for place in places.tolist()], config)
             for name in names:
-                if measurable(name, fitted.recordings, scored.recordings):
-                    value = _measure(name, fitted, scored)
-                    if value is not None:
-                        found[name].append(value * (100 if METRICS[name].percent else 1))
-    return [{name: fmean(own) if own else None for name, own in found.items()} for found in values]
-
-
-class _Embedded:
-    """Recordings, and what several metrics derive from them, each computed when first needed."""
-
-    def __init__(self, model: Model, recordings: Sequence[Recording], config: Config):
-        self.model, self.recordings, self.settings = model, recordings, config.eval
-        self._classifiers: dict[int, probes.Classifier] = {}
-
-    def embed(self, recordings: Sequence[Recording]) -> list[np.ndarray]:
-        embeddings = self.model.embed_all(recordings, online=self.settings.online)
-        for recording, embedding in zip(recordings, embeddings, strict=True):
-            if not np.isfinite(embedding).all():
-                raise Diverged(f"the embedding of {recording.name} is not finite")
-        return embeddings
-
-    @cached_property
-    def embeddings(self) -> list[np.ndarray]:
-        return self.embed(self.recordings)
-
-    @cached_property
-    def phased(self) -> probes.Phased:
-        phases = [phases_of(recording) for recording in self.recordings]
-        return probes.Phased.pool(self.embeddings, phases, int(self.settings.skip_background))
-
-    @cached_property
-    def precision_by_rank(self) -> np.ndarray | None:
-        return probes.precision_by_rank(self.phased)
-
-    def classifier(self, percent: int) -> probes.Classifier:
-        count = max(1, percent * self.phased.recordings // 100)
-        if count not in self._classifiers:
-            self._classifiers[count] = probes.fit(self.phased, count, self.settings.classifier)
-        return self._classifiers[count]
-
-    def cycle_error(self) -> float:
-        sources = crops.crop_sources([len(embedding) for embedding in self.embeddings])
-        pieces = zip(self.recordings, sources, strict=True)
-        embedded = iter(self.embed([crops.retime(r, crop) for r, own in pieces for crop in own]))
-        grouped = [[next(embedded) for _ in own] for own in sources]
-        return pairwise.cycle_error(self.embeddings, grouped, sources)
-
-
-def _measure(name: str, train: _Embedded, held_out: _Embedded) -> float | None:
-    if name == "cycle_error":
-        return held_out.cycle_error()
-    if name == "kendall_tau":
-        return pairwise.kendall_tau(held_out.embeddings)
-    if name == "progress":
-        events = np.split(
-            events_of([*train.recordings, *held_out.recordings]), [len(train.recordings)]
-        )
-        return probes.progress(train.embeddings, events[0], held_out.embeddings, events[1])
-    if name.startswith("event_error"):
-        method = "nearest" if name.endswith("nearest") else "dtw"
-        return pairwise.event_error(held_out.embeddings, events_of(held_out.recordings), method)
-    family, _, variant = name.partition("_")
-    if family == "ap":
-        precision = held_out.precision_by_rank
-        return None if precision is None else float(precision[int(variant) - 1])
-    if not train.phased.recordings or not held_out.phased.recordings:  # background only
-        return None
-    if variant == "nearest":
-        return probes.classification_nearest(train.phased, held_out.phased)
-    guesses = train.classifier(int(variant))(held_out.phased.points)
-    return float(np.mean(guesses == held_out.phased.phases))
+                if known[name].needs(fitted.recordings, own.recordings):
+                    measurement = known[name].measure(fitted, own)
+                    if measurement is not None:
+                        scored.add(name, places, measurement)
+    return found

@@ -7,8 +7,7 @@ from casa.config.parsing import FIELDS, override
 from casa.data.dataset import Dataset
 from casa.data.splits import Splits, split
 from casa.errors import InputError, SettingError
-from casa.metrics import METRICS
-from casa.metrics.labels import measurable
+from casa.metrics import Metric, metrics_of
 from casa.preprocess.normalize import Normalizer
 
 PAPER_HEADS = 15
@@ -61,11 +60,12 @@ def inert(config: Config, dataset: Dataset) -> dict[str, str]:
 def choose_objective(config: Config, dataset: Dataset, objective: str | None = None) -> str:
     """The metric that checkpoints and arms are chosen on, checked against the labels."""
     splits, _ = prepared(dataset, config.data)
+    metrics = metrics_of(config)
     if objective is None:
-        return "event_error" if _measurable("event_error", splits) else "cycle_error"
-    if objective not in METRICS:
-        raise InputError(f"unknown objective {objective!r}; choose from {', '.join(METRICS)}")
-    if METRICS[objective].needs_labels and not _measurable(objective, splits):
+        return "event_error" if _measurable(metrics["event_error"], splits) else "cycle_error"
+    if objective not in metrics:
+        raise InputError(f"unknown objective {objective!r}; choose from {', '.join(metrics)}")
+    if metrics[objective].needs_labels and not _measurable(metrics[objective], splits):
         raise InputError(
             f"the objective {objective} needs labels that the validation recordings of "
             f"{dataset.name} lack; cycle_error needs none"
@@ -74,8 +74,8 @@ def choose_objective(config: Config, dataset: Dataset, objective: str | None = N
 
 
 @lru_cache(maxsize=64)
-def _measurable(metric: str, splits: Splits) -> bool:
-    return measurable(metric, splits.train, splits.validation)
+def _measurable(metric: Metric, splits: Splits) -> bool:
+    return metric.needs(splits.train, splits.validation)
 
 
 def acts(key: str, config: Config) -> bool:

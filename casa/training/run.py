@@ -20,7 +20,7 @@ from casa.config import Config
 from casa.data.dataset import Dataset
 from casa.errors import Diverged, InputError
 from casa.losses.total import Loss
-from casa.metrics import METRICS
+from casa.metrics import metrics_of
 from casa.metrics.scoring import score
 from casa.model import Network
 from casa.model.embedder import Embedder
@@ -166,7 +166,7 @@ class Run:
         scores = score(
             self._model(weights), splits.train, splits.validation, self.config, [self.objective]
         )
-        value, worse = scores[self.objective], METRICS[self.objective].loss
+        value, worse = scores[self.objective], metrics_of(self.config)[self.objective].loss
         best = self.best_score if self.config.train.keep == "best" else None
         if value is None or best is None or worse(value) <= worse(best):
             self.best_score, self.best_step = value, self.steps_done

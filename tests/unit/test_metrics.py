@@ -13,8 +13,8 @@ from casa.config import resolve
 from casa.data.dataset import Recording
 from casa.errors import Diverged
 from casa.metrics import METRICS, crops, logistic, sampling
-from casa.metrics.labels import events_of, measurable, phases_of
-from casa.metrics.scoring import score
+from casa.metrics.labels import events_of, phases_of
+from casa.metrics.scoring import score, score_splits
 
 
 class Positions:
@@ -133,7 +133,7 @@ def test_unlabelled_recordings_do_not_move_the_label_metrics():
     names = [name for name, metric in METRICS.items() if metric.needs_labels]
     mixed = run(bare[:6] + train, bare[6:] + held_out, names)
     assert mixed == pytest.approx(run(train, held_out, names))
-    assert not measurable("event_error", train, [*bare, held_out[0]])
+    assert not METRICS["event_error"].needs(train, [*bare, held_out[0]])
 
 
 def test_an_unknown_event_leaves_its_two_phases_open():
@@ -179,3 +179,53 @@ def test_crops_keep_to_their_stated_ranges():
 def test_a_non_finite_embedding_is_a_divergence():
     with pytest.raises(Diverged):
         run([], [recording(np.full((5, 2), np.nan))] * 2, ["kendall_tau"])
+
+
+def people(recordings, subjects):
+    pairs = enumerate(zip(recordings, subjects, strict=True))
+    return [replace(r, name=f"r{index}", subject=subject) for index, (r, subject) in pairs]
+
+
+def scored(train, held_out, metrics=None):
+    return score_splits(Positions(), train, [held_out], resolve({}), metrics)[0]
+
+
+def test_leaving_a_subject_out_equals_scoring_without_them():
+    train, held_out = motions(5, seed=1), people(motions(7), "aabbbcd")
+    # Crops are drawn anew for another set, and a frame's neighbours are not searched again.
+    names = [name for name in METRICS if name != "cycle_error" and not name.startswith("ap_")]
+    found = scored(train, held_out)
+    assert (found.groups.unit, sorted(found.groups.names)) == ("subjects", list("abcd"))
+    for index, subject in enumerate(found.groups.names):
+        without = run(train, [r for r in held_out if r.subject != subject], [*names, "ap_5"])
+        assert found.left_out["ap_5"][index] == pytest.approx(without.pop("ap_5"), abs=3)
+        assert {name: found.left_out[name][index] for name in names} == pytest.approx(without)
+
+
+def test_the_worst_recording_and_event_stand_out():
+    held_out = people(motions(6, noise=0.02), "abcdef")
+    held_out[4] = replace(held_out[4], events=held_out[4].events + np.array([0, 6, 0]))
+    held_out[1] = replace(held_out[1], events=None)
+    found = scored(motions(4, seed=1, noise=0.02), held_out)
+    errors, by_event = found.by_recording["event_error"], found.by_event["event_error"]
+    assert np.nanargmax(errors) == np.nanargmin(found.by_recording["classification_100"]) == 4
+    assert np.nanargmax(by_event) == 4 * 3 + 1
+    np.testing.assert_allclose(by_event.mean(axis=1), errors)
+    assert np.nanmean(errors) == pytest.approx(found.scores["event_error"])
+    unread = np.isnan(found.left_out["event_error"])
+    assert np.array(found.groups.names)[unread].tolist() == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("subjects", "unit", "count", "groups"),
+    [
+        ("aabb", "recordings", 4, 4),
+        ([None] * 25, "recordings", 25, 20),
+        (range(1, 51), "subjects", 50, 20),
+    ],
+)
+def test_groups_are_of_subjects_where_there_are_three(subjects, unit, count, groups):
+    named = people([recording(np.zeros((2, 2)))] * len(subjects), [s and str(s) for s in subjects])
+    found = scored([], named, []).groups
+    assert (found.unit, found.count, len(found.names)) == (unit, count, groups)
+    assert np.ptp(np.bincount(found.index)) <= 1

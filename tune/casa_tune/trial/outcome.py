@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -17,14 +16,14 @@ from casa.data.dataset import Dataset, Recording
 from casa.data.splits import split
 from casa.metrics.scoring import score_splits
 from casa_tune.store import EMBEDDINGS, MODEL
-from casa_tune.store.records import Job, Scores
+from casa_tune.store.records import Job
 
 
 def assess(job: Job, model: Aligner, dataset: Dataset) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The fields of a finished run's result, and its files."""
     splits = split(dataset, model.config.data)
     held_out = [splits.validation, splits.test]
-    val, test = map(_finite, score_splits(model, splits.train, held_out, model.config))
+    val, test = (each.scores for each in score_splits(model, splits.train, held_out, model.config))
     fields = {"config": flatten(model.config), "val": val, "test": test, "info": model.info}
     if job.baseline:
         return fields, {}
@@ -38,13 +37,6 @@ def code_version() -> str:
     for path in sorted(Path(casa.__file__).parent.rglob("*.py")):
         source.update(path.read_bytes())
     return f"{casa.__version__}+{source.hexdigest()[:10]}"
-
-
-def _finite(scores: Scores) -> Scores:
-    return {
-        name: float(value) if value is not None and math.isfinite(value) else None
-        for name, value in scores.items()
-    }
 
 
 def _embeddings(model: Aligner, recordings: Sequence[Recording]) -> bytes:
