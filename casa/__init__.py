@@ -13,13 +13,14 @@ from typing import Any
 __version__ = "0.3.0"
 
 _HOMES = {
+    **dict.fromkeys(["augmentation", "encoder", "loss", "metric"], "casa.config.registry"),
     "evaluate": "casa.metrics.scoring",
     "load_dataset": "casa.data",
     "load_model": "casa.aligner",
     "load_recording": "casa.data",
     "train": "casa.training.loop",
 }
-__all__ = ["evaluate", "load_dataset", "load_model", "load_recording", "train"]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 """Every setting and default. Values come from the defaults, then the recipe, then the user."""
 
-from casa.config.parsing import KEYS, coerce, dotted, flatten, resolve, restore
+from casa.config.parsing import coerce, data_settings, dotted, flatten, resolve, restore
 from casa.config.recipes import DEFAULT_RECIPE, QUICK, RECIPES
 from casa.config.schema import (
     AugmentConfig,
@@ -19,7 +19,6 @@ METHOD_VERSION = 1
 
 __all__ = [
     "DEFAULT_RECIPE",
-    "KEYS",
     "METHOD_VERSION",
     "QUICK",
     "RECIPES",
@@ -32,6 +31,7 @@ __all__ = [
     "ModelConfig",
     "TrainConfig",
     "coerce",
+    "data_settings",
     "dotted",
     "flatten",
     "resolve",

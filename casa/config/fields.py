@@ -1,31 +1,38 @@
 """How a setting is declared and checked."""
 
 import math
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 from casa.errors import SettingError
 
 
-def setting(default: Any, help: str, *, allow: Any = None, needs: Any = None) -> Any:
-    """Declare a setting.
+@dataclass(frozen=True)
+class Setting:
+    type: Any
+    default: Any
+    help: str
+    allow: Any = None
+    """A closed range (low, high), a list of choices, or the kind of component that it names."""
+    needs: Any = None
+    """A function of the config: whether the setting acts. If not, it is left out of a run's key."""
+    keyword: str | None = None
+    """The argument of a component that it is passed as."""
 
-    `allow` is a closed range (low, high) or a list of choices. `needs` is a function of the whole
-    config that says whether the setting acts; one that does not is left out of a run's key.
-    """
+
+def setting(default: Any, help: str, *, allow: Any = None, needs: Any = None) -> Any:
+    """Declare a setting of a section. Its default is how casa behaved before it existed."""
     return field(default=default, metadata={"help": help, "allow": allow, "needs": needs})
 
 
-def check(key: str, declared: Field[Any], value: Any) -> None:
-    allow = declared.metadata.get("allow")
+def check(key: str, allow: Any, value: Any) -> None:
     if isinstance(value, float) and not math.isfinite(value):
         raise SettingError(key, f"{key} must be a finite number, not {value}")
-    if allow is None or value is None:
+    if value is None:
         return
-    if isinstance(allow, list):
-        if value not in allow:
-            raise SettingError(key, f"{key} must be one of {', '.join(allow)}, not {value!r}")
-    elif not allow[0] <= value <= allow[1]:
+    if isinstance(allow, list) and value not in allow:
+        raise SettingError(key, f"{key} must be one of {', '.join(map(str, allow))}, not {value!r}")
+    if isinstance(allow, tuple) and not allow[0] <= value <= allow[1]:
         raise SettingError(key, f"{key} must be from {allow[0]:,} to {allow[1]:,}, not {value}")
 
 
@@ -36,5 +43,15 @@ class Section:
     prefix: ClassVar[str] = ""
 
     def __post_init__(self) -> None:
-        for declared in fields(self):
-            check(self.prefix + declared.name, declared, getattr(self, declared.name))
+        for each in fields(self):
+            check(self.prefix + each.name, each.metadata.get("allow"), getattr(self, each.name))
+
+    def declared(self) -> dict[str, Setting]:
+        """Its settings, and those of the sections in it, by dotted key."""
+        found: dict[str, Setting] = {}
+        for each in fields(self):
+            if isinstance(value := getattr(self, each.name), Section):
+                found |= value.declared()
+            elif each.metadata:
+                found[self.prefix + each.name] = Setting(each.type, each.default, **each.metadata)
+        return found

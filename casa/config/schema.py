@@ -1,13 +1,18 @@
 """The settings. The defaults written here are the paper's; other recipes override them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from casa.config.fields import Section, setting
+from casa.config.plugins import Plugin
 from casa.config.recipes import RECIPES
+from casa.config.registry import Component, components
 
 SHARE = (0, 1)
 SIZE = (0, 1000)
 POSITIVE = (1e-9, 1000)
+BASELINE_NAMES = ("clock", "pose", "motion")
 MATCHING_LOSSES = ["regression", "contrastive"]
 SAMPLED_LOSSES = ["tcc", "lav", "tcn", "sal"]
 
@@ -50,6 +55,7 @@ class DataConfig(Section):
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Section):
     prefix = "model."
+    encoder: str = setting("casa", "The network that comes before the head.")
     width: int | None = setting(
         None, "Features per frame; joints × dims if unset.", allow=(2, 4096)
     )
@@ -211,3 +217,23 @@ class Config(Section):
     train: TrainConfig = field(default_factory=TrainConfig)
     body: BodyConfig = field(default_factory=BodyConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
+    plugins: tuple[Plugin, ...] = ()
+    extra: tuple[tuple[str, Any], ...] = ()
+    """The settings that components bring, sorted by key."""
+
+    def __getitem__(self, key: str) -> Any:
+        """A setting by its dotted key."""
+        if key not in FIELDS:
+            return dict(self.extra)[key]
+        section, _, name = key.rpartition(".")
+        return getattr(getattr(self, section) if section else self, name)
+
+    def get(self, key: str) -> Any:
+        return self[key] if key in FIELDS else dict(self.extra).get(key)
+
+    def components(self, kind: str) -> Mapping[str, Component]:
+        """Every `augmentation`, `encoder`, `loss` or `metric` by name, whether on or off."""
+        return components(kind, self.plugins)
+
+
+FIELDS = Config().declared()

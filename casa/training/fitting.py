@@ -3,7 +3,9 @@
 from functools import lru_cache
 
 from casa.config import Config, DataConfig
-from casa.config.parsing import FIELDS, override
+from casa.config.declared import all_settings
+from casa.config.parsing import override
+from casa.config.schema import FIELDS
 from casa.data.dataset import Dataset
 from casa.data.splits import Splits, split
 from casa.errors import InputError, SettingError
@@ -79,5 +81,5 @@ def _measurable(metric: Metric, splits: Splits) -> bool:
 
 
 def acts(key: str, config: Config) -> bool:
-    needs = FIELDS[key].metadata["needs"]
+    needs = all_settings(config.plugins)[key].needs
     return needs is None or bool(needs(config))

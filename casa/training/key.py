@@ -4,15 +4,14 @@ from typing import Any
 
 from casa.body import files
 from casa.config import METHOD_VERSION, Config, flatten
-from casa.config.parsing import FIELDS
-from casa.config.schema import MATCHING_LOSSES
+from casa.config.schema import FIELDS, MATCHING_LOSSES
 from casa.data.dataset import Dataset
 from casa.training.fitting import acts, fit_to_data, inert
 
 # What these name is in a run's key by its content or its effects, or is not part of a result.
 _NOT_IDENTITY = ("recipe", "train.device", "train.gpu_kernels", "body.models", "body.vposer")
 # Settings that earlier releases lack. At their defaults, a run has the key that it had there.
-_LATER = ("train.optimizer", "train.weight_decay", "train.keep")
+_LATER = ("model.encoder", "train.optimizer", "train.weight_decay", "train.keep")
 
 
 def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]:

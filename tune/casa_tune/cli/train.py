@@ -130,10 +130,10 @@ def evaluate(
 def list_settings(recipe: str | None) -> None:
     """List every setting, with its value in a recipe."""
     from casa.config import flatten, resolve
-    from casa.config.parsing import FIELDS
+    from casa.config.declared import all_settings
 
     for key, value in flatten(resolve({"recipe": recipe} if recipe else {})).items():
-        about, allowed = FIELDS[key].metadata["help"], FIELDS[key].metadata["allow"]
+        about, allowed = all_settings()[key].help, all_settings()[key].allow
         choices = f" ({', '.join(allowed)})" if isinstance(allowed, list) else ""
         click.echo(f"{key:28}{json.dumps(value):14}{about}{choices}")
 
