@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from casa.config import DataConfig
 from casa.data.dataset import Dataset, Recording
+from casa.data.twins import distinct
 from casa.errors import SettingError
 
 TEST_SHARE = 0.25
@@ -25,8 +26,9 @@ def split(dataset: Dataset, settings: DataConfig) -> Splits:
 
     Validation is the training set itself at a share of 0, or when no pair can be spared.
     Test is empty when the data marks every recording `train`, or has fewer than four.
+    Twins count as one recording, and only one of them is returned.
     """
-    recordings = of_action(dataset, settings.action)
+    recordings = distinct(of_action(dataset, settings.action))
     test = _test_recordings(recordings)
     rest = [r for r in recordings if r not in test]
     if not rest:
@@ -40,6 +42,20 @@ def split(dataset: Dataset, settings: DataConfig) -> Splits:
         tuple(r for r in rest if r in validation) or train,
         tuple(r for r in recordings if r in test),
     )
+
+
+def caveats(splits: Splits, part: str) -> list[str]:
+    """Why scores on `part`, test or validation, may be better than those on new people."""
+    if part == "validation" and splits.validation == splits.train:
+        return ["Validation is the training set, so it says little about new recordings."]
+    learned = splits.train + (splits.validation if part == "test" else ())
+    subjects = {r.subject for r in getattr(splits, part) if r.subject}
+    if not (shared := subjects & {r.subject for r in learned}):
+        return []
+    who = "The only" if len(subjects) == 1 else f"{len(shared)} of the {len(subjects)}"
+    also = "subject is" if len(subjects) == 1 else f"subjects {'is' if len(shared) == 1 else 'are'}"
+    where = "training or validation" if part == "test" else "training"
+    return [f"{who} {part} {also} also in {where}, so new people may score worse."]
 
 
 def of_action(dataset: Dataset, action: str | None) -> tuple[Recording, ...]:

@@ -7,7 +7,9 @@ import numpy as np
 
 from casa.config import DataConfig
 from casa.data.dataset import Dataset, Recording
-from casa.data.splits import split
+from casa.data.merge import listed
+from casa.data.splits import of_action, split
+from casa.data.twins import stand_ins
 from casa.preprocess.normalize import Normalizer
 
 
@@ -41,7 +43,7 @@ def summarize(dataset: Dataset, settings: DataConfig) -> dict[str, Any]:
         },
         "flip": normalizer.mirror is not None,
         "body": dataset.body,
-        "notes": dataset.all_notes,
+        "notes": dataset.all_notes + _twins(dataset),
         "details": [
             {
                 "recording": r.name,
@@ -64,6 +66,14 @@ def _parts(dataset: Dataset, settings: DataConfig) -> dict[Recording, str]:
     parts: dict[Recording, str] = {}
     for action in dataset.actions if several else (settings.action,):
         splits = split(dataset, replace(settings, action=action))
-        for part in ("validation", "train", "test"):  # validation may be the training set itself
-            parts |= dict.fromkeys(getattr(splits, part), part)
+        order = ("validation", "train", "test")  # validation may be the training set itself
+        by_name = {r.name: part for part in order for r in getattr(splits, part)}
+        for recording, stand_in in stand_ins(of_action(dataset, action)).items():
+            parts[recording] = by_name[stand_in.name]
     return parts
+
+
+def _twins(dataset: Dataset) -> list[str]:
+    chosen = stand_ins(dataset.recordings)
+    twins = [f"{r.name} = {one.name}" for r, one in chosen.items() if r.name != one.name]
+    return [f"copies share a split, and count once: {listed(twins)}"] if twins else []

@@ -13,7 +13,7 @@ def dataset_of(count, subjects=None, labelled=0, **fields):
     recordings = tuple(
         Recording(
             f"r{n}",
-            np.ones((2, 1, 2)),
+            np.random.default_rng(n).random((2, 1, 2)),
             ("a",),
             subject=subjects and f"s{n % subjects}",
             events=np.array([1]) if n < labelled else None,
