@@ -96,12 +96,12 @@ def test_a_stopped_driver_is_continued(spec, store, undisturbed, send, number, s
     assert_whole(store, undisturbed)
 
 
-def test_an_interrupt_saves_a_checkpoint_though_none_was_due(tmp_path, store):
+def test_a_hang_up_saves_a_checkpoint_though_none_was_due(tmp_path, store):
     spec = small_spec(tmp_path, seeds=1, base={"train.steps": 10**6})
     with Casa("run", spec, "--store", store.uri, env={"CASA_CHECKPOINT_SECONDS": "9999"}) as run:
         while "left" not in (line := run.process.stderr.readline()):
             assert line
-        run.process.send_signal(signal.SIGINT)
+        os.killpg(run.process.pid, signal.SIGHUP)  # as a closing terminal does: Ray gets it too
         assert "Run the same command again" in run.finish(130).err
     assert store.size(run_path(store.plan("small").keys[0], RESUME))
 
@@ -123,7 +123,11 @@ def test_two_drivers_on_a_fresh_store_share_the_work(spec, store, undisturbed):
             stack.enter_context(Casa("run", s, "--store", store.uri)) for s in (spec, twin, spec)
         ]
         lines = [line for run in runs for line in run.finish().err.splitlines()]
-    assert sum(int(line.split()[2]) for line in lines if ": training " in line) == 4
+    begun, left = (
+        sum(int(line.split()[2]) for line in lines if word in line)
+        for word in (": training ", ": left ")
+    )
+    assert begun - left == 4
     assert not [line for line in lines if "MLflow" in line]
     for name in ("small", "twin"):
         assert_whole(store, undisturbed, name)

@@ -91,7 +91,7 @@ def test_of_drivers_that_start_together_exactly_one_gets_a_key(store):
     def gets_it(_):
         together.wait()
         with Claim(store, ["shared"]) as claim:
-            mine = "shared" not in claim.taken()
+            mine = bool(claim.take(["shared"]))
             together.wait()
         return mine
 
@@ -103,17 +103,21 @@ def test_of_drivers_that_start_together_exactly_one_gets_a_key(store):
 
 def test_the_claim_of_a_dead_driver_lapses_at_once(store):
     script = (
-        "import os, sys; from casa_tune.store.claims import Claim; from casa_tune.store import Store;"
+        "import os, sys; from casa_tune.store.claims import Claim;"
+        "from casa_tune.store import Store;"
         "Claim(Store(sys.argv[1]), ['a']).__enter__(); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", script, store.uri], check=True)
-    assert store.sizes("claims")
     assert not held_keys(store)
+    assert store.sizes("claims")  # A reader removes nothing.
+    with Claim(store, []):
+        pass
+    assert not store.sizes("claims")
 
 
 @pytest.mark.parametrize(("age", "held"), [(0, {"a"}), (EXPIRY_SECONDS + 1, set())])
 def test_a_claim_from_another_machine_lasts_while_its_heart_beats(store, age, held):
-    driver = {"ticket": 1, "time": time.time() - age, "host": "elsewhere", "pid": 1, "born": 0}
+    driver = {"held": ["a"], "time": time.time() - age, "space": "elsewhere", "pid": 1, "born": 0}
     store.write_json("drivers/other", driver)
     store.write_json("claims/other", ["a"])
     with Claim(store, ["a", "b"]) as claim:

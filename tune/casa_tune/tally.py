@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from casa.metrics import METRICS
 from casa_tune.store import Store, run_path
@@ -44,29 +44,44 @@ def tally(store: Store, plan: Plan) -> Tally:
     )
 
 
-def is_done(store: Store, result: Result | None) -> bool:
+def is_done(store: Store, result: Result | None, restore: bool = False) -> bool:
     """Whether training again would change nothing.
 
     A diverged run would diverge again. A file of the wrong size was cut short, and its run is
-    redone; one that is gone was freed by `casa clean`.
+    redone. One that is gone was freed by `casa clean`, which counts only if it is to be restored.
     """
     if result is None or result.state not in ("finished", "diverged"):
         return False
+    sizes = {name: store.size(run_path(result.key, name)) for name in result.files}
     return all(
-        store.size(run_path(result.key, name)) in (None, listed["size"])
-        for name, listed in result.files.items()
+        size == result.files[name]["size"] or (size is None and not restore)
+        for name, size in sizes.items()
     )
 
 
 def unfinished(store: Store, jobs: list[Job]) -> list[Job]:
     results = store.results(job.key for job in jobs)
-    done = store.map(lambda job: is_done(store, results.get(job.key)), jobs)
+    done = store.map(lambda job: is_done(store, results.get(job.key), job.restore), jobs)
     return [job for job, skip in zip(jobs, done, strict=True) if not skip]
 
 
 def missing(store: Store, plan: Plan) -> list[Job]:
-    """The jobs of a plan that are still to be done, the baselines first."""
-    return unfinished(store, plan.jobs())
+    """The jobs of a plan that are still to be done, the baselines first.
+
+    Among them is each arm's best run, if its checkpoint was removed.
+    """
+    results = store.results(plan.keys)
+    best = {run.key for cell in plan.cells for run in ranked_runs(cell, results)[:1]}
+    jobs = [replace(job, restore=True) if job.key in best else job for job in plan.jobs()]
+    return unfinished(store, jobs)
+
+
+def record(store: Store, job: Job, result: Result, files: Mapping[str, bytes]) -> Result:
+    """Store how a job ended, but never in place of a whole result that is there already."""
+    earlier = store.result(job.key)
+    if earlier and is_done(store, earlier, job.restore and result.state == "finished"):
+        return earlier if result.state == "finished" else result
+    return store.save_result(result, files)
 
 
 def ranked_runs(cell: Cell, results: Mapping[str, Result]) -> list[Result]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from casa_tune.execution.supervisor import Supervisor
 
 POLL_SECONDS = 2.0
+DISK_LAG_SECONDS = 75
+"""NFS trusts what it knows of a folder for up to 60 s."""
 
 
 class Driver:
@@ -44,7 +46,7 @@ class Driver:
             self.writer.stop()
 
     def finish(self, jobs: list[Job]) -> None:
-        """Do these jobs, but wait for those that another driver on the store is doing."""
+        """Do these jobs, or wait for those that another driver on the store has taken."""
         if not jobs:
             return
         with Claim(self.store, [job.key for job in jobs]) as claim:
@@ -53,10 +55,9 @@ class Driver:
                 began = time.monotonic()
                 taken = claim.taken()
                 jobs = unfinished(self.store, jobs)  # After `taken`, or a run could slip between.
-                mine = [job for job in jobs if job.key not in taken]
-                jobs = [job for job in jobs if job.key in taken]
-                if mine:
-                    self._train(mine, claim)
+                if free := [job for job in jobs if job.key not in taken]:
+                    tried = self._train(free, claim)
+                    jobs = [job for job in jobs if job.key not in tried]
                 elif jobs:
                     if not waiting:
                         say("Another `casa run` is training the rest; waiting for it.")
@@ -64,18 +65,32 @@ class Driver:
                     waiting = True
                     time.sleep(max(POLL_SECONDS, 10 * (time.monotonic() - began)))
 
-    def _train(self, jobs: list[Job], claim: Claim) -> None:
+    def _train(self, jobs: list[Job], claim: Claim) -> set[str]:
+        """Train those of the jobs that no other driver takes first, and return their keys."""
         baselines = {job.key for job in jobs if job.baseline}
         runs = len(jobs) - len(baselines)
         total = count(len(self.plan.keys), "run")
         say(f"{self.plan.name}: training {runs:,} of {total}.")
-        granted = self.start(claim)
-        from casa_tune.execution.tuner import Batches, run_tune
+        self.start(claim)
+        from casa_tune.execution.batches import Batches
+        from casa_tune.execution.tuner import run_tune
 
         with Display(self.plan.name, runs) as display:
             display.labels, display.uncounted = {job.key: job.label for job in jobs}, baselines
-            batches = Batches(jobs, granted)
-            run_tune(self.supervisor(claim, display), claim.path, batches, len(batches.batches))
+            supervisor = self.supervisor(claim, display)
+            batches = Batches(jobs, claim, supervisor)
+            run_tune(supervisor, claim.path, batches, len(jobs))
+        tried = {job.key for job in batches.handed_out}
+        if shared := runs - len(tried - baselines):
+            say(f"{self.plan.name}: left {shared:,} of them to another `casa run`.")
+        self._await_results(tried)
+        return tried
+
+    def _await_results(self, keys: set[str]) -> None:
+        """A network disk may show what a worker wrote only some time later."""
+        deadline = time.monotonic() + DISK_LAG_SECONDS
+        while keys - self.store.results(keys).keys() and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
 
     def start(self, claim: Claim) -> Grant:
         """Bring Ray up, once, and check that the sweep can run on it."""

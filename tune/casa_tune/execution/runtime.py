@@ -43,15 +43,38 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def on_signals(handler: Callable[..., None]) -> Iterator[None]:
-    """Send Ctrl-C and SIGTERM to `handler`. Only the main thread gets signals."""
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, handler) for number in numbers}
+    """Send Ctrl-C, SIGTERM and a hang-up to `handler`. Only the main thread gets signals."""
+    terminals = [stream for stream in (1, 2) if os.isatty(stream)]
+
+    def hang_up(*arguments: object) -> None:
+        # The shell and the kernel each send one, and the second must not cut the saving short.
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        with Path(os.devnull).open("wb") as nowhere:
+            for stream in terminals:  # Writing to a closed terminal fails.
+                os.dup2(nowhere.fileno(), stream)
+        handler(*arguments)
+
+    handlers: dict[int, Callable[..., None]] = {}
+    if threading.current_thread() is threading.main_thread():
+        handlers = {signal.SIGINT: handler, signal.SIGTERM: handler}
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            handlers[signal.SIGHUP] = hang_up
+    before = {number: signal.signal(number, own) for number, own in handlers.items()}
     try:
         yield
     finally:
         for number, earlier in before.items():
             signal.signal(number, earlier)
+
+
+@contextmanager
+def _children_deaf_to_hang_ups() -> Iterator[None]:
+    """A closing terminal signals Ray's processes too, and they must live to save their runs."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def check_address(address: str | None) -> None:
@@ -99,7 +122,8 @@ def _embedded() -> Iterator[None]:
         folder = stack.enter_context(scratch)
         # With this file in its home, Ray does not probe the clouds' metadata addresses.
         Path(folder, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-        with environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}):
+        private = {"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}
+        with environment(private), _children_deaf_to_hang_ups():
             ray.init(
                 address="local",
                 num_cpus=_usable_cores(),

@@ -15,7 +15,7 @@ from casa_tune.execution.runtime import SweepStopped
 from casa_tune.execution.trainable import decode_jobs
 from casa_tune.store import Store
 from casa_tune.store.records import Result
-from casa_tune.tally import unfinished
+from casa_tune.tally import record, unfinished
 from casa_tune.trial.events import Ended, Tick
 
 STALL_SECONDS = 900.0
@@ -89,7 +89,7 @@ class Supervisor(tune.Callback, tune.Stopper):
         last_line = str(trial.get_error() or "").strip().rpartition("\n")[2]
         error = f"its worker died {trial.num_failures} times: {last_line}"
         for job in unfinished(self.store, decode_jobs(trial.config)):
-            self.store.save_result(Result.of(job, "failed", error=error))
+            record(self.store, job, Result.of(job, "failed", error=error), {})
             self.emit(Ended(job.key, "failed", error=error))
 
     def interrupt(self, *_: object) -> None:

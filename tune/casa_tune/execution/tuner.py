@@ -1,7 +1,6 @@
 """One pass of Ray Tune, over a list of jobs or over what a searcher proposes."""
 
 import logging
-import math
 import os
 import tempfile
 from collections.abc import Iterator
@@ -11,11 +10,9 @@ from typing import Any
 from ray import tune
 from ray.tune.search import Searcher
 
-from casa_tune.execution.resources import Grant
 from casa_tune.execution.runtime import environment, on_signals
 from casa_tune.execution.supervisor import Supervisor
-from casa_tune.execution.trainable import Trial, encode_jobs
-from casa_tune.store.records import Job
+from casa_tune.execution.trainable import Trial
 
 RETRIES = 3
 REPORTS_PER_SECOND = 50
@@ -32,29 +29,6 @@ TUNE_SETTINGS = {
     # The store holds the state, and Tune's snapshots grow with the square of the trials.
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
 }
-
-
-class Batches(Searcher):
-    """Hands out the jobs in order, as Tune asks for them."""
-
-    def __init__(self, jobs: list[Job], grant: Grant) -> None:
-        super().__init__()
-        baselines = [job for job in jobs if job.baseline]
-        runs = [job for job in jobs if not job.baseline]
-        self.batches = _cut(baselines, grant) + _cut(runs, grant)
-        self._next = iter(self.batches)
-
-    def suggest(self, trial_id: str) -> dict[str, str]:
-        return encode_jobs(next(self._next))
-
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        pass
-
-
-def _cut(jobs: list[Job], grant: Grant) -> list[list[Job]]:
-    """As many runs to a trial as it may take, but not so many that a slot stays empty."""
-    size = max(1, min(grant.runs, math.ceil(len(jobs) / grant.slots)))
-    return [jobs[start : start + size] for start in range(0, len(jobs), size)]
 
 
 def run_tune(

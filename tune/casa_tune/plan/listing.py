@@ -6,14 +6,14 @@ from casa_tune.console.messages import count
 from casa_tune.store import Store
 from casa_tune.store.records import Plan
 from casa_tune.store.search_log import SearchLog
-from casa_tune.tally import unfinished
+from casa_tune.tally import missing
 
 
 def list_runs(store: Store, plan: Plan) -> str:
     """A line for each run of each arm, with its key and state, then the totals."""
     jobs = [job for job in plan.jobs() if not job.baseline]
     results = store.results(plan.keys)
-    left = {job.key for job in unfinished(store, jobs)}
+    left = {job.key for job in missing(store, plan) if not job.baseline}
     lines, first = [], dict[str, str]()
     for cell in plan.cells:
         for seed, key in zip(plan.seeds, cell.keys, strict=True):

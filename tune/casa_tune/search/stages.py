@@ -26,11 +26,11 @@ def explore(driver: Driver) -> Plan:
     """Spend what is left of the budget, and return the plan with the finalists added."""
     store, plan, search = driver.store, driver.plan, driver.plan.search or {}
     with Claim(store, [search["id"]]) as claim:
-        if search["id"] in claim.taken():
+        if not claim.take([search["id"]]):
             say("Another `casa run` is on this search; waiting for it.")
             driver.ready()
-        while search["id"] in claim.taken():
-            time.sleep(POLL_SECONDS)
+            while not claim.take([search["id"]]):
+                time.sleep(POLL_SECONDS)
         log = SearchLog(store, search)
         if left := len(log.in_state("running", "failed")) + log.room:
             _run_trials(driver, claim, log, left)

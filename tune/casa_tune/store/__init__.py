@@ -130,8 +130,8 @@ class Store(Objects):
     def results(self, keys: Iterable[str]) -> dict[str, Result]:
         """The results that exist among these keys."""
         wanted = list(dict.fromkeys(keys))
-        if not self.is_local and len(wanted) > 100:  # One listing saves a request per missing key.
-            present = self.sizes("results")
+        if len(wanted) > (8 if self.is_local else 100):  # One listing, not one per missing key.
+            present = self.names("results")
             wanted = [key for key in wanted if f"{key}.json" in present]
         documents = self.read_all_json(map(result_path, wanted))
         return {each["key"]: Result.from_json(each) for each in documents if each}
@@ -149,11 +149,13 @@ class Store(Objects):
         if result is None or name not in result.files:
             raise InputError(f"run {key} has not finished, so it has no {name}")
         if content is None or hashlib.sha256(content).hexdigest() != result.files[name]["sha256"]:
-            cause = "was removed" if content is None else "is damaged"
-            raise InputError(
-                f"{name} of run {key} {cause}: to train it again, delete "
-                f"{self.uri}/{result_path(key)} and run the spec"
-            )
+            retrain = f"delete {self.uri}/{result_path(key)} and run the spec"
+            if content is None:
+                raise InputError(
+                    f"{name} of run {key} was removed: `casa run` trains it again if it is "
+                    f"its arm's best; otherwise {retrain}"
+                )
+            raise InputError(f"{name} of run {key} is damaged: to train it again, {retrain}")
         return content
 
     def model(self, key: str) -> bytes:

@@ -29,6 +29,7 @@ class Objects:
         location = os.fspath(location).removeprefix("file://")
         scheme, remote, rest = location.partition("://")
         self.is_local = not remote
+        self._listed: dict[str, set[str]] = {}
         if self.is_local:
             self.uri = self._root = Path(location).expanduser().resolve().as_posix()
             self._fs = fsspec.filesystem("file")
@@ -65,25 +66,62 @@ class Objects:
 
     def read(self, path: str) -> bytes | None:
         """The object, or None where there is none."""
+        if not self._may_exist(path):
+            return None
         with self._reaching(), suppress(FileNotFoundError):
             return bytes(self._fs.cat_file(self._full(path)))
         return None
 
     def size(self, path: str) -> int | None:
+        if not self._may_exist(path):
+            return None
         with self._reaching(), suppress(FileNotFoundError):
             return int(self._fs.size(self._full(path)))
         return None
 
     def delete(self, path: str) -> None:
+        if not self._may_exist(path):
+            return
         with self._reaching(), suppress(FileNotFoundError):
             self._fs.rm_file(self._full(path))
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The size of every object below a folder, by its path in that folder."""
+        if not self._may_exist(folder):
+            return {}
         prefix = self._full(folder) + "/"
         with self._reaching():
             found = self._fs.find(prefix, detail=True)
         return {name.removeprefix(prefix): entry["size"] for name, entry in found.items()}
+
+    def names(self, folder: str) -> set[str]:
+        """What a folder without subfolders holds. Locally, much faster than `sizes`."""
+        if not self.is_local:
+            return set(self.sizes(folder))
+        return self._list(folder) if self._may_exist(folder) else set()
+
+    def _may_exist(self, path: str) -> bool:
+        """Whether each step of a local path has been seen in a listing of its folder.
+
+        NFS remembers a failed lookup for up to a minute, so a file that is asked for before
+        another machine has written it would stay missing.
+        """
+        steps = path.split("/") if self.is_local else []
+        for depth, name in enumerate(steps):
+            folder = "/".join(steps[:depth])
+            if name.casefold() not in self._listed.get(folder, ()):
+                self._list(folder)
+                if name.casefold() not in self._listed[folder]:
+                    return False
+        return True
+
+    def _list(self, folder: str) -> set[str]:
+        try:
+            names = set(os.listdir(self._full(folder)))  # noqa: PTH208 (several times faster)
+        except FileNotFoundError:
+            names = set()
+        self._listed[folder] = set(map(str.casefold, names))  # Some disks ignore the case.
+        return names
 
     def write_json(self, path: str, document: Any) -> None:
         self.write(path, json.dumps(document).encode())

@@ -48,6 +48,8 @@ class Job(Record):
     objective: str
     baseline: str | None = None
     """`clock` or `pose`, where there is nothing to train."""
+    restore: bool = False
+    """Whether to train it again if `casa clean` has removed its files."""
 
 
 @dataclass(frozen=True, kw_only=True)

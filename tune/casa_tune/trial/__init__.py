@@ -9,12 +9,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from casa_tune.store import Store
+from casa_tune.store.claims import Claim
 from casa_tune.store.records import Job, Result
+from casa_tune.tally import unfinished
+from casa_tune.trial.share import Share
 
 
 def train_jobs(store: Store, jobs: Sequence[Job], together: int = 1) -> Iterator[Result]:
-    """Do the jobs that are not done, `together` at a time, and yield each stored result."""
+    """Do the jobs that are not done, `together` at a time, and yield each stored result.
+
+    A job that another process on the store has taken is left to that process.
+    """
     from casa_tune.trial.group import work  # loads torch, which a driver does without
 
-    with closing(work(store, jobs, together)) as events:
-        yield from (event for event in events if isinstance(event, Result))
+    if not (jobs := unfinished(store, list(jobs))):
+        return
+    with Claim(store, [job.key for job in jobs]) as claim:
+        share = Share(store, claim, jobs)
+        while mine := share.take(together):
+            with closing(work(store, mine, together)) as events:
+                yield from (event for event in events if isinstance(event, Result))
+            share.release(mine)

@@ -22,7 +22,7 @@ from casa.training.loop import drive
 from casa.training.run import Run
 from casa_tune.store import HISTORY, RESUME, Store, result_path, run_path
 from casa_tune.store.records import Job, Result, content_key
-from casa_tune.tally import unfinished
+from casa_tune.tally import record, unfinished
 from casa_tune.trial.events import Tick
 from casa_tune.trial.outcome import assess, code_version
 
@@ -95,7 +95,12 @@ class _Group:
 
     def _begin(self, member: _Member) -> Events:
         job = member.job
-        self.store.delete(result_path(job.key))  # An earlier failure or pruning no longer holds.
+        earlier = self.store.result(job.key)
+        if earlier and earlier.state in ("failed", "pruned"):  # That no longer holds.
+            self.store.delete(result_path(job.key))
+        elif earlier and not unfinished(self.store, [job]):  # Another machine was faster.
+            yield earlier
+            return
         if job.baseline:
             yield from self._end(member, None)
             return
@@ -153,7 +158,7 @@ class _Group:
             code=code_version(),
             **fields,
         )
-        result = self.store.save_result(result, files)
+        result = record(self.store, job, result, files)
         if result.state != "failed":
             self.store.delete(run_path(job.key, RESUME))
         yield result
