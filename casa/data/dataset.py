@@ -41,6 +41,9 @@ class Recording:
     """The tree that the recording's file gives, -1 for a root."""
     notes: tuple[str, ...] = ()
     """What the reader decided that the user should know, such as whom it followed."""
+    marks: np.ndarray | None = None
+    """int [marks, 2]: events that may recur, as (frame, index into the dataset's `mark_names`),
+    in time order. None when there are none."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "positions", as_positions(self.positions))
@@ -57,13 +60,15 @@ class Recording:
             events = np.asarray(self.events, np.int64)
             check_events(events, len(self))
             object.__setattr__(self, "events", events if (events >= 0).any() else None)
+        if self.marks is not None:
+            object.__setattr__(self, "marks", _as_marks(self.marks, len(self)))
 
     def __len__(self) -> int:
         return len(self.positions)
 
     @property
     def labelled(self) -> bool:
-        return self.events is not None or self.phases is not None
+        return self.events is not None or self.phases is not None or self.marks is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +83,8 @@ class Dataset:
     body: str | None = None
     """The body model that `Recording.pose` is for: "smpl" or "mano"."""
     notes: tuple[str, ...] = ()
+    mark_names: tuple[str, ...] = ()
+    phase_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.recordings:
@@ -88,6 +95,12 @@ class Dataset:
             raise InputError(f"body must be smpl or mano, not {self.body!r}")
         if self.parents is not None:
             _check_tree(self.parents, len(self.joints))
+        for r in self.recordings:
+            if r.marks is not None and r.marks[:, 1].max() >= len(self.mark_names):
+                raise InputError(
+                    f"recording {r.name} has a mark of kind {r.marks[:, 1].max()}, counted from "
+                    f"0, but there are {len(self.mark_names)} mark_names"
+                )
 
     @property
     def dims(self) -> int:
@@ -109,11 +122,13 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the content. The dataset's own name and its file format play no part."""
+        """A hash of the content. The file format, its name and its phases' names play no part."""
         from casa.data.npz import to_arrays
 
         digest = hashlib.sha256()
-        for key, array in sorted(to_arrays(self).items()):
+        arrays = to_arrays(self)
+        arrays.pop("phase_names", None)
+        for key, array in sorted(arrays.items()):
             digest.update(json.dumps([key, array.shape]).encode())
             text = array.dtype.kind == "U"
             digest.update(json.dumps(array.tolist()).encode() if text else array.tobytes())
@@ -179,6 +194,18 @@ def check_events(events: np.ndarray, frames: int, names: tuple[str, ...] = ()) -
         if previous and frame < previous[0]:
             raise InputError(f"events are out of order: {event} is listed after {previous[1]}")
         previous = (frame, event)
+
+
+def _as_marks(values: np.ndarray, frames: int) -> np.ndarray | None:
+    marks = np.asarray(values, np.int64)
+    if not marks.size:
+        return None
+    if marks.ndim != 2 or marks.shape[1] != 2 or marks[:, 1].min() < 0:
+        raise InputError("marks must be rows of a frame and an index into mark_names")
+    for frame in (marks[:, 0].min(), marks[:, 0].max()):
+        if not 0 <= frame < frames:
+            raise InputError(f"a mark is at frame {frame}, but the frames are 0 to {frames - 1}")
+    return np.unique(marks, axis=0)
 
 
 def _repeated(names: tuple[str, ...]) -> str:

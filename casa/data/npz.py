@@ -12,7 +12,7 @@ from casa.data.dataset import Dataset, Recording
 from casa.errors import InputError
 from casa.util import limits
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds marks; a dataset without them is written as format 1
 REQUIRED = ("positions", "lengths", "joints")
 _TEXTS = {"names": "name", "subjects": "subject", "actions": "action", "split": "split"}
 
@@ -39,6 +39,11 @@ def to_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
     if any(r.phases is not None for r in recordings):
         phases = [np.full(len(r), -1) if r.phases is None else r.phases for r in recordings]
         arrays["phases"] = np.concatenate(phases).astype(np.int64)
+        if dataset.phase_names:
+            arrays["phase_names"] = np.array(dataset.phase_names)
+    marks = [np.insert(r.marks, 0, n, 1) for n, r in enumerate(recordings) if r.marks is not None]
+    if marks:
+        arrays["marks"], arrays["mark_names"] = np.concatenate(marks), np.array(dataset.mark_names)
     if dataset.body:
         arrays["body"] = np.array(dataset.body)
     if len(poses := [r.pose for r in recordings if r.pose is not None]) == len(recordings):
@@ -50,7 +55,7 @@ def to_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
 
 def write_npz(dataset: Dataset, file: IO[bytes]) -> None:
     arrays: dict[str, Any] = to_arrays(dataset)
-    np.savez(file, format_version=FORMAT_VERSION, **arrays)
+    np.savez(file, format_version=FORMAT_VERSION if "marks" in arrays else 1, **arrays)
 
 
 def array_names(source: Path | IO[bytes]) -> set[str]:
@@ -102,7 +107,16 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], name: str) -> Dataset:
         except InputError as error:
             raise InputError(f"recording {fields['name']}: {error}") from None
     body = str(arrays["body"]) if "body" in arrays else None
-    return Dataset(name, tuple(recordings), joints, parents, _event_names(arrays), body)
+    return Dataset(
+        name,
+        tuple(recordings),
+        joints,
+        parents,
+        _event_names(arrays),
+        body,
+        mark_names=_mark_names(arrays),
+        phase_names=_texts(arrays["phase_names"]) if "phase_names" in arrays else (),
+    )
 
 
 def _per_recording(arrays: Mapping[str, np.ndarray], count: int) -> dict[str, list[Any]]:
@@ -120,6 +134,8 @@ def _per_recording(arrays: Mapping[str, np.ndarray], count: int) -> dict[str, li
     if "events" in arrays:
         events = _whole(_rows(arrays, "events", count, "recordings"), "events")
         columns["events"] = list(events.reshape(count, -1))
+    if "marks" in arrays and arrays["marks"].size:
+        columns["marks"] = _marks(_whole(arrays["marks"], "marks"), count)
     if "shape" in arrays:
         columns["shape"] = list(_rows(arrays, "shape", count, "recordings").astype(np.float32))
     return columns
@@ -144,6 +160,25 @@ def _event_names(arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
     if "event_names" not in arrays:
         return tuple(f"event_{number + 1}" for number in range(count))
     return _texts(_rows(arrays, "event_names", count, "events"))
+
+
+def _marks(rows: np.ndarray, count: int) -> list[np.ndarray]:
+    if rows.ndim != 2 or rows.shape[1] != 3:
+        raise InputError(f"marks must be rows of recording, frame and kind, not {rows.shape}")
+    if rows[:, 0].min() < 0 or rows[:, 0].max() >= count:
+        raise InputError(f"marks must number their recordings from 0 to {count - 1}")
+    rows = rows[rows[:, 0].argsort(kind="stable")]
+    return np.split(rows[:, 1:], np.searchsorted(rows[:, 0], np.arange(1, count)))
+
+
+def _mark_names(arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
+    if "marks" not in arrays or not arrays["marks"].size:
+        return ()
+    if "mark_names" in arrays:
+        return _texts(arrays["mark_names"])
+    kinds = int(arrays["marks"][:, 2].max()) + 1
+    limits.check_count("kinds of mark", kinds, limits.MAX_FRAMES)
+    return tuple(f"mark_{number + 1}" for number in range(kinds))
 
 
 def _rows(arrays: Mapping[str, np.ndarray], key: str, count: int, what: str) -> np.ndarray:
