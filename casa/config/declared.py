@@ -19,7 +19,7 @@ _ARGUMENTS = {
     "metric": (("embeddings", "recordings"), ("train", "embed")),
 }
 _LOSS_MODULE = ((), ("skeleton", "width"))
-_TRAITS = {"loss": {"pairs"}, "metric": {"better"}}
+_TRAITS = {"loss": {"pairs"}, "metric": {"better", "unit", "perfect"}}
 _TYPES = (bool, int, float, str)
 _SPEC_KEYS = ("name", "seeds", "objective", "resources", "search", "folds", "margin", "plugins")
 

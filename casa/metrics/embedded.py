@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
-from casa.align.warp import Points
 from casa.config import Config
 from casa.data.dataset import Recording
 from casa.errors import Diverged
-from casa.metrics.neighbours import as_points
+
+if TYPE_CHECKING:
+    from casa.align.warp import Points
 
 T = TypeVar("T")
 
@@ -38,7 +39,8 @@ class Embedded:
         embeddings = self.model.embed_all(recordings, online=self.config.eval.online)
         for recording, embedding in zip(recordings, embeddings, strict=True):
             if not np.isfinite(embedding).all():
-                raise Diverged(f"the embedding of {recording.name} is not finite")
+                name = getattr(recording, "name", "an array")
+                raise Diverged(f"the embedding of {name} is not finite")
         return embeddings
 
     @cached_property
@@ -46,7 +48,9 @@ class Embedded:
         return self.embed(self.recordings)
 
     @cached_property
-    def points(self) -> list[Points]:
+    def points(self) -> list["Points"]:
+        from casa.metrics.kernels.neighbours import as_points
+
         return as_points(self.embeddings)
 
     @cached_property

@@ -24,6 +24,7 @@ Carrier = Callable[[int, int, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndar
     "event_error",
     "error of events carried along the DTW path, in % of the action's span",
     has_pair_with_events,
+    order=10,
     lower_is_better=True,
 )
 def event_error(train: Embedded, held_out: Embedded) -> Terms | None:
@@ -42,6 +43,7 @@ def event_error(train: Embedded, held_out: Embedded) -> Terms | None:
     "event_error_nearest",
     "error of events carried by nearest neighbour, in % of the action's span",
     has_pair_with_events,
+    order=11,
     lower_is_better=True,
 )
 def event_error_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
@@ -61,11 +63,12 @@ def event_error_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
     "cycle_error",
     "error of a round trip from a warped crop through another recording, in %",
     has_pair,
+    order=20,
     lower_is_better=True,
     needs_labels=False,
 )
 def cycle_error(train: Embedded, held_out: Embedded) -> Terms | None:
-    from casa.metrics.neighbours import as_points, mutual_nearest
+    from casa.metrics.kernels.neighbours import as_points, mutual_nearest
 
     count = len(held_out)
     sources = crops.crop_sources([len(embedding) for embedding in held_out.embeddings])
@@ -93,13 +96,14 @@ def cycle_error(train: Embedded, held_out: Embedded) -> Terms | None:
     "kendall_tau",
     "rank correlation of frame order and nearest neighbours",
     has_pair,
+    order=30,
     unit="",
     perfect=1,
     needs_labels=False,
     favours_clock=True,
 )
 def kendall_tau(train: Embedded, held_out: Embedded) -> Terms | None:
-    from casa.metrics.neighbours import as_points, mutual_nearest, tau_b
+    from casa.metrics.kernels.neighbours import as_points, mutual_nearest, tau_b
 
     frames = as_points([embedding[::2] for embedding in held_out.embeddings])
     taus = []

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +22,8 @@ from casa.metrics.terms import Measurement, Terms, ratio
 if TYPE_CHECKING:
     from casa.metrics.embedded import Embedded
 
-NEIGHBOURS = (5, 10, 15)
-LABEL_SHARES = (10, 50, 100)
+MOST_NEIGHBOURS = 15
+_PHASES = ("eval.skip_background",)
 
 
 class Phased(NamedTuple):
@@ -63,6 +62,7 @@ class Explained(Measurement):
     "progress",
     "R² of a linear probe for the time to each event",
     both_have_events,
+    order=31,
     unit="",
     perfect=1,
     favours_clock=True,
@@ -92,6 +92,17 @@ def progress(train: Embedded, held_out: Embedded) -> Explained:
     return Explained(*sums)
 
 
+def _fitted_on(share: int) -> Any:
+    summary = f"phase accuracy of a classifier fitted on {share}% of the labels, in %"
+    reads = ("eval.classifier", *_PHASES)
+    return register(
+        f"classification_{share}", summary, both_have_phases, share, order=60, reads=reads
+    )
+
+
+@_fitted_on(10)
+@_fitted_on(50)
+@_fitted_on(100)
 def classification(share: int, train: Embedded, held_out: Embedded) -> Terms | None:
     known, asked = train.labelled.derived(_phased), held_out.derived(_phased)
     if not len(known.points) or not len(asked.points):  # background only
@@ -102,19 +113,15 @@ def classification(share: int, train: Embedded, held_out: Embedded) -> Terms | N
     return Terms.of_frames(len(held_out), asked.owners, 100 * (guesses == asked.phases))
 
 
-for _share in LABEL_SHARES:
-    register(
-        f"classification_{_share}",
-        f"phase accuracy of a classifier fitted on {_share}% of the labels, in %",
-        both_have_phases,
-    )(partial(classification, _share))
-
-
 @register(
-    "classification_nearest", "phase accuracy of the nearest training frame, in %", both_have_phases
+    "classification_nearest",
+    "phase accuracy of the nearest training frame, in %",
+    both_have_phases,
+    order=61,
+    reads=_PHASES,
 )
 def classification_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
-    from casa.metrics.neighbours import as_points
+    from casa.metrics.kernels.neighbours import as_points
 
     known, frames = train.labelled.derived(_phased), held_out.derived(_phased)
     if not len(known.points) or not len(frames.points):
@@ -125,6 +132,14 @@ def classification_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
     return Terms.of_frames(len(held_out), frames.owners[asked], 100 * right)
 
 
+def _among(count: int) -> Any:
+    summary = f"share of the {count} nearest frames in the same phase, in %"
+    return register(f"ap_{count}", summary, has_pair_with_phases, count, order=70, reads=_PHASES)
+
+
+@_among(5)
+@_among(10)
+@_among(MOST_NEIGHBOURS)
 def precision(count: int, train: Embedded, held_out: Embedded) -> Terms | None:
     """A term for each frame and neighbour, so that a recording can be left out as either."""
     frames = held_out.derived(_phased)
@@ -138,14 +153,6 @@ def precision(count: int, train: Embedded, held_out: Embedded) -> Terms | None:
     return Terms(
         len(held_out), frames.owners[frame], frames.owners[neighbour], 100 * right, weights
     )
-
-
-for _count in NEIGHBOURS:
-    register(
-        f"ap_{_count}",
-        f"share of the {_count} nearest frames in the same phase, in %",
-        has_pair_with_phases,
-    )(partial(precision, _count))
 
 
 def _since(events: np.ndarray, length: int) -> np.ndarray:
@@ -171,14 +178,14 @@ def _classifier(train: Embedded, last: int) -> Callable[[np.ndarray], np.ndarray
         from sklearn.svm import SVC
 
         return SVC().fit(points, phases).predict
-    from casa.metrics import logistic
+    from casa.metrics.kernels import logistic
 
     return logistic.fit(points, phases)
 
 
 def _neighbours(held_out: Embedded) -> tuple[np.ndarray, np.ndarray]:
-    from casa.metrics.neighbours import nearest_of_others
+    from casa.metrics.kernels.neighbours import nearest_of_others
 
     frames = held_out.derived(_phased)
     asked = queries(len(frames.points))
-    return asked, nearest_of_others(frames.points, frames.owners, asked, max(NEIGHBOURS))
+    return asked, nearest_of_others(frames.points, frames.owners, asked, MOST_NEIGHBOURS)

@@ -1,11 +1,13 @@
-"""What a metric is, and the table of casa's own."""
+"""What a metric is, and how casa's own enter the registry."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from casa.config.registry import metric
 from casa.data.dataset import Recording
 from casa.metrics.terms import Measurement
 
@@ -47,20 +49,24 @@ class Metric(Scale):
     measure: Measure
     needs: Needs
     needs_labels: bool = True
+    reads: tuple[str, ...] = ()
+    """The settings that change its value, besides eval.online."""
 
 
-METRICS: dict[str, Metric] = {}
+def register(
+    name: str, summary: str, needs: Needs, *arguments: Any, order: int = 50, **traits: Any
+) -> Callable[[Any], Any]:
+    """Mark a `Measure` as one of casa's own metrics; `arguments` are passed to it first.
 
+    By default it is a percentage, and higher is better. `order` is its place in tables.
+    """
+    lower = traits.get("lower_is_better")
+    usual: dict[str, Any] = {"unit": "%", "perfect": 0 if lower else 100}
 
-def register(name: str, summary: str, needs: Needs, **traits: Any) -> Callable[[Measure], Measure]:
-    """Add one of casa's own metrics. By default it is a percentage, and higher is better."""
+    def mark(function: Any) -> Any:
+        measure = partial(function, *arguments)
+        made = Metric(summary=summary, measure=measure, needs=needs, **usual | traits)
+        better = "lower" if lower else "higher"
+        return metric(function, better=better, name=name, order=order, metric=made)
 
-    def add(measure: Measure) -> Measure:
-        usual: dict[str, Any] = {
-            "unit": "%",
-            "perfect": 0 if traits.get("lower_is_better") else 100,
-        }
-        METRICS[name] = Metric(summary=summary, measure=measure, needs=needs, **usual | traits)
-        return measure
-
-    return add
+    return mark

@@ -19,6 +19,10 @@ class Measurement(ABC):
     def by_recording(self) -> np.ndarray:
         """The value [N] of each recording."""
 
+    def reads(self) -> np.ndarray:
+        """Which recordings [N] the value rests on."""
+        return np.isfinite(self.by_recording())
+
     def by_event(self) -> np.ndarray | None:
         """The value [N, events] of each recording and event, for a metric that has one."""
         return None

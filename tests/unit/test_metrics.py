@@ -11,8 +11,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from casa.align import dtw
 from casa.config import resolve
 from casa.data.dataset import Recording
-from casa.errors import Diverged
-from casa.metrics import METRICS, crops, logistic, sampling
+from casa.errors import Diverged, InputError
+from casa.metrics import METRICS, crops, sampling
+from casa.metrics.kernels import logistic
 from casa.metrics.labels import events_of, phases_of
 from casa.metrics.scoring import score, score_splits
 
@@ -229,3 +230,44 @@ def test_groups_are_of_subjects_where_there_are_three(subjects, unit, count, gro
     found = scored([], named, []).groups
     assert (found.unit, found.count, len(found.names)) == (unit, count, groups)
     assert np.ptp(np.bincount(found.index)) <= 1
+
+
+IDEAS = '''
+import casa, numpy as np
+
+@casa.metric(better="lower", unit="frames")
+def length(embeddings, recordings, scale: float = 1):
+    """The mean length."""
+    return scale * np.mean([len(each) for each in embeddings])
+
+@casa.metric(better="higher")
+def gap(embeddings, recordings, train, embed):
+    assert all((a == b).all() for a, b in zip(embed(recordings), embeddings))
+    embeddings[1][:] = 0
+    return len(train[0]) - len(recordings)
+
+@casa.metric(better="higher")
+def broken(embeddings, recordings):
+    return embeddings[0][0]
+'''
+
+
+def test_a_plugins_metric_is_scored_by_recording_and_without_each_subject(tmp_path):
+    (tmp_path / "ideas.py").write_text(IDEAS)
+    config = resolve({"length.scale": 2}, plugins=[tmp_path / "ideas.py"])
+    train, held_out = (
+        [replace(r, events=None) for r in motions(4)],
+        people(motions(14), "abcdefg" * 2),
+    )
+    found = score_splits(Positions(), train, [held_out], config, ["length", "gap"])[0]
+    lengths = np.array([2.0 * len(r) for r in held_out])
+    assert found.scores == {"length": lengths.mean(), "gap": -10}
+    np.testing.assert_allclose(found.by_recording["length"], lengths)
+    without = [lengths[found.groups.index != group].mean() for group in range(7)]
+    np.testing.assert_allclose(found.left_out["length"], without)
+    assert found.left_out["gap"].tolist() == [-8] * 7
+
+    pair = score_splits(Positions(), train, [held_out[:2]], config, ["gap"])[0]
+    assert np.isnan(pair.left_out["gap"]).all()
+    with pytest.raises(InputError, match=r"ideas.py, line 16: broken must return one number"):
+        score(Positions(), train, held_out, config)
