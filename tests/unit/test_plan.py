@@ -17,7 +17,7 @@ def test_arms_are_compared_with_base_at_their_grid_point(tmp_path):
         "no-flip, heads=4": "base, heads=4",
     }
     assert len(plan.keys) == 8
-    assert len(plan.baseline_keys) == 2
+    assert len(plan.baseline_keys) == 3
 
 
 def test_a_plain_grid_is_compared_with_its_first_cell(tmp_path):
@@ -60,7 +60,7 @@ def test_each_action_is_run_apart(tmp_path):
     replace(dataset, recordings=recordings).save(tmp_path / "small.npz")
     plan = planned(small_spec(tmp_path))
     assert [cell.action for cell in plan.cells] == ["a", "b"]
-    assert len(plan.keys) == len(plan.baseline_keys) == 4
+    assert (len(plan.keys), len(plan.baseline_keys)) == (4, 6)
     assert len(planned(small_spec(tmp_path, base={"data.action": "a"})).cells) == 1
     with pytest.raises(InputError, match="one dataset and one action"):
         planned(small_spec(tmp_path, search={"trials": 2, "train.lr": [1, 2]}))

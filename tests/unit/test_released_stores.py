@@ -44,4 +44,4 @@ def test_runs_whose_method_is_unchanged_are_not_trained_again(store, tmp_path):
     store.dataset(plan.cells[0].digest).save(tmp_path / "tiny.npz")
     (tmp_path / "released.yaml").write_text(plan.source)
     left = missing(store, prepare(tmp_path / "released.yaml", store))
-    assert [job.label for job in left] == ["base, seed 0"]
+    assert [job.label for job in left if job.baseline != "motion"] == ["base, seed 0"]

@@ -50,7 +50,7 @@ quick_option = click.option("--quick", is_flag=True, help="Shrink every run, for
 
 
 def open_model(name: str, store: str | None = None) -> Aligner:
-    """Load a checkpoint file, a baseline (`clock`, `pose`) or `models:/NAME@ALIAS`."""
+    """Load a checkpoint file, a baseline (`clock`, `pose`, `motion`) or `models:/NAME@ALIAS`."""
     if name.startswith("models:/"):
         from casa_tune.promotion import load_promoted
         from casa_tune.store import open_store

@@ -25,8 +25,8 @@ def promote(
 ) -> None:
     """Register a spec's best model as models:/NAME@ALIAS.
 
-    The sweep must be finished, and on validation the model must be no worse than the clock, the
-    raw pose and the model that holds the alias. Exits with 1 if it is refused.
+    The sweep must be finished, and on validation the model must be no worse than each baseline
+    and the model that holds the alias. Exits with 1 if it is refused.
     """
     if rollback and (arm or force):
         raise InputError("--rollback takes neither --arm nor --force")

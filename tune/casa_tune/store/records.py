@@ -11,9 +11,11 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, Self
 
+from casa.config.schema import BASELINE_NAMES
+
 State = Literal["finished", "failed", "diverged", "pruned"]
 Scores = dict[str, float | None]
-BASELINES = ("clock", "pose")
+BASELINES = BASELINE_NAMES
 OLD_ID = "old"
 """Up to 0.2.0 a store kept one plan for each name, without an id."""
 
@@ -47,7 +49,7 @@ class Job(Record):
     """Dotted settings for `casa.config.resolve`, the seed among them."""
     objective: str
     baseline: str | None = None
-    """`clock` or `pose`, where there is nothing to train."""
+    """A baseline's name, where there is nothing to train."""
     restore: bool = False
     """Whether to train it again if `casa clean` has removed its files."""
 
@@ -77,7 +79,7 @@ class Cell(Record):
     keys: list[str]
     """One for each of the plan's seeds. Arms that train the same thing share their keys."""
     baselines: dict[str, str] = field(default_factory=dict)
-    """The keys of `clock` and `pose` under this cell's data and evaluation settings."""
+    """The keys of the baselines under this cell's data and evaluation settings."""
 
     @property
     def target(self) -> str:
