@@ -1,16 +1,17 @@
-"""Match the frames of two embedded recordings, by dynamic time warping or nearest neighbour.
+"""Match the frames of two embedded recordings, flexibly, by time warping or by nearest neighbour.
 
 A path is an integer array [P, 2] of (frame of a, frame of b).
 """
 
 import numpy as np
 
+from casa.align.flexible import Clip, Match
 from casa.align.warp import BLOCK_CELLS, Points, carry, cheapest_path
 from casa.errors import InputError
 
 __all__ = ["METHODS", "align", "carry", "dtw"]
 
-METHODS = ("dtw", "nearest")
+METHODS = ("flexible", "dtw", "nearest")
 
 
 def dtw(cost: np.ndarray) -> np.ndarray:
@@ -30,14 +31,15 @@ def dtw(cost: np.ndarray) -> np.ndarray:
 def align(a: np.ndarray, b: np.ndarray, method: str = "dtw", partial: bool = False) -> np.ndarray:
     """Match embeddings `a` [N, E] and `b` [M, E].
 
-    With `partial`, one of them covers only part of the other, and the path spans that part.
+    `flexible` follows steps that repeat, are skipped or come in another order, and has no row for
+    a frame of `a` with no counterpart. With `partial`, one of them covers only part of the other,
+    and a path by DTW or nearest neighbour spans that part.
     """
     if method not in METHODS:
-        raise InputError(f"unknown alignment method {method!r}; use {' or '.join(METHODS)}")
-    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1] or not a.size or not b.size:
-        raise InputError(f"cannot align embeddings of shapes {a.shape} and {b.shape}")
-    if not (np.isfinite(a).all() and np.isfinite(b).all()):
-        raise InputError("cannot align embeddings that hold NaN or infinity")
+        raise InputError(f"unknown alignment method {method!r}; use flexible, dtw or nearest")
+    check_embeddings(a, b)
+    if method == "flexible" and not partial:
+        return Match(Clip(a), Clip(b)).path
     centre = a.mean(axis=0, dtype=np.float64)
     first, second = Points(a, centre), Points(b, centre)
     if not partial:
@@ -46,8 +48,15 @@ def align(a: np.ndarray, b: np.ndarray, method: str = "dtw", partial: bool = Fal
     forward, forward_cost = first.warp(second, inside=True)
     backward, backward_cost = second.warp(first, inside=True)
     if forward_cost / len(forward) <= backward_cost / len(backward):
-        return forward if method == "dtw" else _nearest_path(first, second)
-    return (backward if method == "dtw" else _nearest_path(second, first))[:, ::-1].copy()
+        return _nearest_path(first, second) if method == "nearest" else forward
+    return (_nearest_path(second, first) if method == "nearest" else backward)[:, ::-1].copy()
+
+
+def check_embeddings(a: np.ndarray, b: np.ndarray) -> None:
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1] or not a.size or not b.size:
+        raise InputError(f"cannot align embeddings of shapes {a.shape} and {b.shape}")
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        raise InputError("cannot align embeddings that hold NaN or infinity")
 
 
 def _nearest_path(a: Points, b: Points) -> np.ndarray:

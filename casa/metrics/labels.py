@@ -8,15 +8,24 @@ import numpy as np
 from casa.data.dataset import Recording
 
 UNKNOWN = -1
+_QUARTERS = 4
 
 
-def phases_of(recording: Recording) -> np.ndarray:
-    """The phase of every frame [T], UNKNOWN where the labels leave it open."""
+def phases_among(recordings: Sequence[Recording]) -> list[np.ndarray]:
+    """The phase of every frame [T] of each recording, UNKNOWN where the labels leave it open."""
+    kinds = {kind for r in recordings if r.marks is not None for kind in r.marks[:, 1].tolist()}
+    return [phases_of(recording, len(kinds) == 1) for recording in recordings]
+
+
+def phases_of(recording: Recording, one_kind: bool = False) -> np.ndarray:
+    """As `phases_among`. With `one_kind` of mark, each interval between two has four phases."""
     if recording.phases is not None:
         return recording.phases
     phases = np.full(len(recording.positions), UNKNOWN)
-    if recording.events is None or not len(recording.events):
-        return phases
+    if recording.events is None:
+        return (
+            phases if recording.marks is None else _after_marks(recording.marks, phases, one_kind)
+        )
     bounds = [0, *recording.events, len(phases)]
     for phase, (start, stop) in enumerate(pairwise(bounds)):
         if start >= 0 and stop >= 0:
@@ -54,14 +63,24 @@ def both_have_phases(train: Sequence[Recording], held_out: Sequence[Recording]) 
     return _count_phased(held_out) > 0 and _count_phased(train) > 0
 
 
+def _after_marks(marks: np.ndarray, phases: np.ndarray, one_kind: bool) -> np.ndarray:
+    if one_kind:
+        for start, stop in pairwise(marks[:, 0].tolist()):
+            phases[start:stop] = _QUARTERS * np.arange(stop - start) // (stop - start)
+    else:
+        phases[marks[0, 0] :] = marks[:, 1].repeat(np.diff(marks[:, 0], append=len(phases)))
+    return phases
+
+
 def _count_phased(recordings: Sequence[Recording]) -> int:
-    return sum(bool((phases_of(recording) >= 0).any()) for recording in recordings)
+    return sum(bool((phases >= 0).any()) for phases in phases_among(recordings))
 
 
 def _events(recording: Recording) -> np.ndarray:
     if recording.events is not None:
         return recording.events
-    phases = phases_of(recording)
+    if (phases := recording.phases) is None:
+        return np.empty(0, dtype=int)
     known = phases[phases >= 0]
     if not len(known) or (np.diff(known) < 0).any():  # phases that recur have no first frame
         return np.empty(0, dtype=int)

@@ -13,7 +13,7 @@ from casa.metrics.labels import (
     both_have_phases,
     events_of,
     has_pair_with_phases,
-    phases_of,
+    phases_among,
 )
 from casa.metrics.registry import register
 from casa.metrics.sampling import queries
@@ -161,7 +161,7 @@ def _since(events: np.ndarray, length: int) -> np.ndarray:
 
 
 def _phased(split: Embedded) -> Phased:
-    phases = [phases_of(recording) for recording in split.recordings]
+    phases = phases_among(split.recordings)
     labels = np.concatenate(phases)
     kept = labels >= int(split.config.eval.skip_background)
     owners = np.repeat(np.arange(len(phases)), [len(own) for own in phases])

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import casa
-from casa.align.overlap import is_partial
 from casa.aligner.labeling import label
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
@@ -85,13 +84,3 @@ def test_partly_labelled_rows_and_actions():
 def test_no_labels_is_an_error():
     with pytest.raises(InputError, match="no labelled recording"):
         label(POSE, hiding(DEMO, 0))
-
-
-def test_a_part_is_told_from_a_whole():
-    whole, other = POSE.embed_all(DEMO.recordings[:2])
-    slower = whole.repeat(2, 0) + np.random.default_rng(0).normal(0, 0.05, whole.repeat(2, 0).shape)
-    part = slower[slice(*2 * DEMO.recordings[0].events[[1, 3]])]
-    assert is_partial(part, whole)
-    assert is_partial(whole, part)
-    assert not is_partial(slower, whole)
-    assert not is_partial(other, whole)

@@ -12,10 +12,12 @@ from casa.util import file_kinds
 from casa_tune.cli.common import FILE, open_model, set_option, store_option
 
 if TYPE_CHECKING:
+    from casa.align.flexible import Match
     from casa.aligner.base import Aligner
     from casa.data import Dataset
 
 _TO_CHECK = 5
+_LITTLE, _MOST = 0.5, 0.95  # shares of a recording's frames
 
 
 @click.command()
@@ -50,11 +52,17 @@ def embed(
 @click.argument("b")
 @click.option("--out", required=True, type=FILE, help="A .csv file of frame_a, frame_b.")
 @click.option("--plot", type=FILE, help="A picture (.png, .svg, .pdf) or a player (.html).")
-@click.option("--method", type=click.Choice(["dtw", "nearest"]), default="dtw", show_default=True)
+@click.option(
+    "--method",
+    type=click.Choice(["flexible", "dtw", "nearest"]),
+    default="flexible",
+    show_default=True,
+    help="flexible follows repeated, skipped and reordered steps.",
+)
 @click.option(
     "--partial/--whole",
     default=None,
-    help="Whether one covers only part of the other.  [default: partial if that fits far better]",
+    help="Match by DTW: one as a part of the other, or both from end to end.",
 )
 @set_option
 @store_option
@@ -76,7 +84,7 @@ def align(
     import numpy as np
 
     from casa.align import align as match
-    from casa.align.overlap import is_partial
+    from casa.align.flexible import Clip, Match
     from casa.aligner.baselines import BASELINES
     from casa.data import locate_recording
     from casa.data.merge import common_ground
@@ -91,14 +99,20 @@ def align(
     aligner = _open(model, dataset, settings, store)
     embeddings = aligner.embed_all([first, second])
     unplaced = [aligner.unplaced(embedding) for embedding in embeddings]
-    if partial is None:
-        partial = method == "dtw" and is_partial(*unplaced)
-        if partial:
-            click.echo("One covers only part of the other; --whole matches their ends.", err=True)
-    embeddings = unplaced if partial else embeddings
-    path = match(embeddings[0], embeddings[1], method, partial)
+    if method == "flexible" and partial is None:
+        found = Match(*map(Clip, unplaced, embeddings))
+        path, embeddings = found.path, embeddings if found.route.in_order else unplaced
+        if remark := _remark(found, first.name, second.name):
+            click.echo(remark, err=True)
+    else:
+        embeddings = unplaced if partial else embeddings
+        method = "dtw" if method == "flexible" else method
+        path = match(embeddings[0], embeddings[1], method, bool(partial))
     with output.draft() as draft:
         np.savetxt(draft, path, "%d", ",", header="frame_a,frame_b", comments="")
+    if not len(path):
+        click.echo(f"Wrote {out}: no frame of {first.name} has a match in {second.name}")
+        return
     if shown and plays:
         from casa.plots.player import player_page
 
@@ -149,6 +163,19 @@ def label(model: str, data: str, out: Path, settings: dict[str, str], store: str
         click.echo(f"{len(left)} lack events that none of their action has, such as {left[0]}")
     for one in carried[:_TO_CHECK]:
         click.echo(f"  check {one.recording.name}: confidence {one.confidence:.2f}, at {one.check}")
+
+
+def _remark(match: Match, a: str, b: str) -> str:
+    """What the user should know of a flexible match."""
+    if match.route.in_order:
+        return ""
+    own, other = match.shares
+    shares = f"{own:.0%} of {a} matches {other:.0%} of {b}"
+    if max(own, other) < _LITTLE:
+        return f"The recordings share little: {shares}. --whole matches them from end to end."
+    if (count := len(match.stretches)) > 1:
+        return f"Steps repeat, are skipped or change their order: {shares}, in {count} stretches."
+    return f"One covers only part of the other: {shares}." if min(own, other) < _MOST else ""
 
 
 def _body_models(settings: dict[str, str]) -> str | None:

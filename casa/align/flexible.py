@@ -1,0 +1,109 @@
+"""Alignment through repeated, skipped and reordered steps.
+
+A route between the two recordings' keyframes says which stretches belong together. Each stretch
+is then warped frame by frame, near that route. Recordings that run in the same order get DTW.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from casa.align.corridor import warp_between
+from casa.align.keyframes import Keyframes
+from casa.align.route import distances, find_route
+from casa.align.warp import Points
+
+_REACH = 0.25  # of a keyframe, as a share of the recordings' spread
+_MARGIN = 1  # keyframes on either side of the route that a stretch's path may use
+_ORDERED_MARGIN = 16
+_SURCHARGE = 0.1
+_OFFSET = 1.0
+_MOST_CELLS = 1 << 22  # pairs of frames that get a full DTW
+
+
+class Clip:
+    """An embedding [T, E], ready for many matches.
+
+    `placed` is the same with its place on a timeline. That assumes one run through the action, so
+    it counts only where both recordings turn out to be one.
+    """
+
+    def __init__(self, embedding: np.ndarray, placed: np.ndarray | None = None) -> None:
+        self.frames = np.ascontiguousarray(embedding, np.float32)
+        self.placed = embedding if placed is None else placed
+        padded = np.concatenate([self.frames[:1], self.frames, self.frames[-1:]])
+        self.smoothed = (padded[:-2] + padded[2:]) / 4 + self.frames / 2
+        self.variance = float(self.smoothed.var(0, dtype=np.float64).sum())
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+
+class Match:
+    """Where the frames of `a` find their moments in `b`."""
+
+    def __init__(self, a: Clip, b: Clip) -> None:
+        self.a, self.b = a, b
+        spread = np.sqrt((a.variance + b.variance) / 2) or 1.0
+        self._from, self._to = (Keyframes.of(c.smoothed, _REACH * spread) for c in (a, b))
+        self.route = find_route(distances(self._from, self._to, spread))
+
+    @cached_property
+    def stretches(self) -> list[np.ndarray]:
+        """A path [P, 2] for each run of a's frames that follows b without a jump."""
+        a, b = self.a, self.b
+        if not self.route.in_order:
+            moved = a.frames - _OFFSET * self._offset()
+            return [self._warp(moved, b.frames, part) for part in self.route.stretches()]
+        if len(a) * len(b) <= _MOST_CELLS:
+            centre = a.placed.mean(axis=0, dtype=np.float64)
+            return [Points(a.placed, centre).warp(Points(b.placed, centre))[0]]
+        low, high = self._corridor(slice(0, len(self.route.places)), _ORDERED_MARGIN)
+        low[0], high[-1] = 0, len(b)
+        first, second = (np.ascontiguousarray(c.placed, np.float32) for c in (a, b))
+        return [warp_between(first, second, low, high, 0.0, False)]
+
+    @property
+    def path(self) -> np.ndarray:
+        """int [P, 2], sorted by a, with no row for a frame that has no counterpart."""
+        return np.concatenate([np.empty((0, 2), np.int64), *self.stretches])
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        """The share of a's frames that have a match, and that of b's frames."""
+        own, other = (len(np.unique(frames)) for frames in self.path.T)
+        return own / len(self.a), other / len(self.b)
+
+    def _offset(self) -> np.ndarray:
+        """How a's poses differ from b's throughout, as by the build of two people."""
+        matched = self.route.places >= 0
+        gaps = self._from.points[matched] - self._to.points[self.route.places[matched]]
+        return gaps.sum(0) / np.float32(max(1, len(gaps)))
+
+    def _warp(self, a: np.ndarray, b: np.ndarray, part: slice) -> np.ndarray:
+        start, stop = self._from.bounds[[part.start, part.stop]]
+        path = warp_between(a[start:stop], b, *self._corridor(part, _MARGIN), _SURCHARGE, True)
+        return path + np.array([start, 0])
+
+    def _corridor(self, part: slice, margin: int) -> tuple[np.ndarray, np.ndarray]:
+        places, bounds = self.route.places[part], self._to.bounds
+        padded = np.concatenate([places[:1], places, places[-1:]])
+        low = bounds[np.maximum(padded[:-2] - margin, 0)]
+        high = bounds[np.minimum(padded[2:] + 1 + margin, len(bounds) - 1)]
+        counts = np.diff(self._from.bounds[part.start : part.stop + 1])
+        return low.repeat(counts), high.repeat(counts)
+
+
+def both_ways(a: Clip, b: Clip) -> tuple[np.ndarray, np.ndarray]:
+    """The paths from a to b and from b to a. Recordings in the same order share one warp."""
+    forward, backward = Match(a, b), Match(b, a)
+    if forward.route.in_order and backward.route.in_order and len(a) * len(b) <= _MOST_CELLS:
+        return forward.path, forward.path[:, ::-1]
+    return forward.path, backward.path
+
+
+def middle_matches(path: np.ndarray, frames: int) -> np.ndarray:
+    """For each of a's `frames`, the middle one of its matches on a sorted path, or -1."""
+    bounds = np.searchsorted(path[:, 0], np.arange(frames + 1))
+    middles = np.append(path[:, 1], -1)[(bounds[:-1] + bounds[1:]) // 2]
+    return np.where(np.diff(bounds) > 0, middles, -1)
