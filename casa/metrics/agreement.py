@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     "phase_agreement",
     "share of frames that the default alignment matches to a frame of their phase, in %",
     has_pair_with_phases,
-    order=1,
+    order=12,
 )
 def phase_agreement(train: Embedded, held_out: Embedded) -> Terms | None:
     from casa.align.flexible import Clip, both_ways
