@@ -9,7 +9,7 @@ from casa.align.activity import activity
 from casa.align.timebase import Timebase
 from casa.data.dataset import Recording
 from casa.preprocess.normalize import Normalizer, flat
-from casa.skeleton.structure import bone_tree
+from casa.skeleton.bone_tree import bone_tree
 
 
 class Corpus:

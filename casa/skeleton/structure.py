@@ -1,18 +1,10 @@
-"""What can be told of a skeleton: matching joints, mirror pairs and bones."""
+"""What can be told of a skeleton: matching joints, mirror pairs and parts of its tree."""
 
 import difflib
 from collections.abc import Sequence
 
-import numpy as np
-
 from casa.errors import InputError
 from casa.skeleton.joint_names import fold, joint_keys, opposite
-
-_TREE_FRAMES = 2_000_000  # frames x joint pairs that bone_tree looks at
-_TREE_RECORDINGS = 64
-_LIMBS = {"shoulder elbow", "elbow wrist", "hip knee", "knee ankle", "ankle heel", "ankle toe"}
-_GIRDLES = {"shoulder shoulder", "hip hip", "asis asis", "psis psis"}
-_NAME_WEIGHT = 5
 
 
 def match_joints(
@@ -81,48 +73,3 @@ def subtree(parents: Sequence[int], kept: Sequence[int]) -> tuple[int, ...]:
             ancestor = parents[ancestor]
         result.append(place[ancestor])
     return tuple(result)
-
-
-def bone_tree(recordings: Sequence[np.ndarray], joints: Sequence[str]) -> tuple[int, ...]:
-    """Parents (-1 for the root) of the spanning tree of distances that are short and constant.
-
-    Each recording is positions [T, J, D], in the order of `joints`.
-    """
-    stride = -(-len(recordings) // _TREE_RECORDINGS)
-    clips = recordings[::stride]
-    frames = max(8, _TREE_FRAMES // (len(clips) * len(joints) ** 2))
-    costs = np.ma.stack([_bone_costs(clip[:: -(-len(clip) // frames)]) for clip in clips])
-    cost = np.ma.median(costs, axis=0).filled(1e6)
-    keys = joint_keys(tuple(joints))
-    roots = [keys.index(key) for key in ("pelvis", "left hip", "right hip") if key in keys]
-    root = roots[0] if roots else int(cost.sum(1).argmin())
-    hints = np.array([[_hint(a, b) for a in keys] for b in keys])
-    return _spanning_tree(cost * hints, root)
-
-
-def _hint(a: str, b: str) -> float:
-    """A factor on the cost: knees that stay together are no bone, and a long thigh is one."""
-    if not (opposite(a) and opposite(b)):
-        return 1
-    (side_a, part_a), (side_b, part_b) = a.split(), b.split()
-    parts = {f"{part_a} {part_b}", f"{part_b} {part_a}"}
-    if side_a == side_b:
-        return 1 / _NAME_WEIGHT if parts & _LIMBS else 1
-    return 1 if parts & _GIRDLES else _NAME_WEIGHT
-
-
-def _bone_costs(positions: np.ndarray) -> np.ma.MaskedArray:
-    """[J, J]: mean distance plus a multiple of its deviation, in units of the skeleton's size."""
-    distances = np.ma.masked_invalid(
-        np.linalg.norm(positions[:, :, None] - positions[:, None], axis=-1)
-    )
-    mean = distances.mean(0)
-    return (mean + 4 * distances.std(0)) / mean.mean()
-
-
-def _spanning_tree(cost: np.ndarray, root: int) -> tuple[int, ...]:
-    from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
-
-    # scipy reads a cost of 0 as no edge; adding a constant leaves the best tree the same.
-    _, parents = breadth_first_order(minimum_spanning_tree(cost + 1), root, directed=False)
-    return tuple(np.maximum(parents, -1).tolist())

@@ -13,8 +13,9 @@ from casa.data.demo import JOINTS, PARENTS, demo_dataset
 from casa.errors import InputError
 from casa.preprocess import gaps
 from casa.preprocess.normalize import Normalizer, to_body_frame
+from casa.skeleton.bone_tree import bone_tree
 from casa.skeleton.joint_names import joint_keys
-from casa.skeleton.structure import bone_tree, match_joints, mirror
+from casa.skeleton.structure import match_joints, mirror
 
 CLIP = demo_dataset(1).recordings[0]
 RANDOM = np.random.default_rng(0).normal(size=(9, 42, 3))
