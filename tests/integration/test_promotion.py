@@ -1,13 +1,17 @@
 """The gate, the registry and the packaged model, on tiny runs trained without Ray."""
 
+import errno
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
@@ -15,19 +19,22 @@ import numpy as np
 import psutil
 import pytest
 
+import casa_tune.reporting
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
 from casa_tune import tracking
 from casa_tune.promotion import load_promoted
-from casa_tune.store import MODEL, open_store, result_path, run_path
+from casa_tune.store import MODEL, claims, open_store, result_path, run_path
+from casa_tune.store.claims import Claim
 from casa_tune.store.ledger import Ledger
 from casa_tune.tally import ranked_runs
 from casa_tune.tracking import package
-from casa_tune.tracking.client import DEFAULTS, database
+from casa_tune.tracking.client import DEFAULTS, artifact_root, database, tracking_uri
 from stores import command, trained
-from sweeps import small_spec, wait_for
+from sweeps import planned, small_spec, wait_for
 
 CHAMPION = "models:/small@champion"
+NOTHING = SimpleNamespace(metrics={}, tags={}, html="", pictures={})
 
 
 def set_score(store, key, score):
@@ -189,6 +196,95 @@ def test_an_alias_held_by_a_model_from_elsewhere_is_not_taken_silently(tmp_path,
     assert "not promoted from this store" in command(store, "promote", "small", status=1).stderr
     command(store, "promote", "small", "--force")
     assert int(registered(store)[1].version) == 2
+
+
+def test_a_champion_of_another_dataset_or_action_is_not_replaced(tmp_path, unverified):
+    def of(action, seed=0):
+        dataset = demo_dataset(recordings=16, frames=24, seed=seed)
+        return replace(
+            dataset, recordings=tuple(replace(r, action=action) for r in dataset.recordings)
+        )
+
+    of("swing").save(tmp_path / "small.npz")
+    store, _ = prepared(tmp_path, seeds=1)
+    command(store, "promote", "small")
+    others = {"shares no recording": of("swing", seed=9), "this is one of kick": of("kick")}
+    for reason, dataset in others.items():
+        dataset.save(tmp_path / "other.npz")
+        plan = trained(store, tmp_path / "small.yaml", data=[tmp_path / "other.npz"])
+        for key in plan.keys:
+            set_score(store, key, 0.0)
+        refusal = command(store, "promote", plan.handle, status=1).stderr
+        assert reason in refusal
+        assert "no worse" not in refusal
+    assert Ledger.read(store, "small").aliases == {"champion": [1]}
+
+
+def test_a_promotion_that_fails_moves_no_alias(tmp_path, unverified, monkeypatch):
+    from mlflow import MlflowClient
+
+    store, plan = prepared(tmp_path, seeds=1)
+    (better, good), (worse, bad) = by_rank(store, plan)
+    command(store, "promote", "small", "--arm", worse)
+
+    def holders():
+        version = Ledger.read(store, "small").holder("champion")
+        return {version.key, registered(store)[1].tags["casa.key"]}
+
+    def fails(step, *options):
+        with monkeypatch.context() as patch:
+            patch.setattr(MlflowClient, step, Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+            assert "No space" in command(store, "promote", "small", *options, status=1).stderr
+
+    for step in ("log_model_artifacts", "set_registered_model_alias"):
+        fails(step, "--arm", better)
+        assert holders() == {bad.key}
+    assert "is now version 2" in command(store, "promote", "small", "--arm", better).stdout
+    fails("set_registered_model_alias", "--rollback")
+    assert (holders(), registered(store)[0]) == ({good.key}, 2)
+
+
+def test_a_promotion_waits_for_another_machines_and_loses_no_version(
+    tmp_path, unverified, monkeypatch
+):
+    store, _ = prepared(tmp_path, seeds=1)
+    theirs = Ledger(name="small", aliases={"theirs": []})
+    with Claim(store, ["promotion of small"]) as other:
+        other.take(["promotion of small"])
+
+        def finish_theirs(_message):
+            theirs.write(store)
+            other.release(["promotion of small"])
+
+        monkeypatch.setattr(claims, "say", finish_theirs)
+        assert "came first" in command(store, "promote", "small", status=1).stderr
+    assert Ledger.read(store, "small") == theirs
+
+
+def test_mlflow_loads_the_champion_wherever_the_store_goes(tmp_path, unverified, monkeypatch):
+    import mlflow
+
+    monkeypatch.setattr(casa_tune.reporting, "publish", lambda *_: NOTHING)
+    store, _ = prepared(tmp_path, seeds=1)
+    command(store, "promote", "small")
+    positions = demo_dataset(recordings=1, frames=30).recordings[0].positions
+    expected = load_promoted(CHAMPION, store).embed(positions)
+    for place, with_files in (("moved", True), ("my%20store é", True), ("copied", False)):
+        command(store, "sync")
+        store = open_store(Path(store.uri).rename(tmp_path / place))
+        if not with_files:
+            shutil.rmtree(artifact_root(store))
+        assert "up to date" in command(store, "sync").stdout
+        monkeypatch.setattr(sys, "path", list(sys.path))  # MLflow adds the model's code.
+        mlflow.set_tracking_uri(tracking_uri(store))
+        try:
+            model = mlflow.pyfunc.load_model(CHAMPION)
+        finally:
+            mlflow.set_tracking_uri(None)
+        np.testing.assert_allclose(model.predict(positions), expected, atol=1e-4)
+        assert registered(store)[0] == 1
+    spec = Path(registered(store)[1].source.removeprefix("file://"), "spec.yaml")
+    assert planned(spec).keys == store.plan("small").keys
 
 
 def test_each_action_gets_a_model(tmp_path, unverified):

@@ -22,6 +22,7 @@ from casa_tune.tracking.client import database
 from casa_tune.tracking.mirror import Mirror
 from casa_tune.tracking.writer import Writer
 from casa_tune.trial.events import Ended
+from stores import command
 from sweeps import Casa, assert_mirrored, casa, mlflow_runs, small_spec, wait_for
 
 
@@ -113,6 +114,42 @@ def test_children_follow_their_arm_when_a_grid_renames_it(store, keys, tmp_path)
     assert parents.keys() == {"lr=0.0003", "lr=0.003"}
     assert children[keys[0]].info.run_name == "lr=0.0003, seed 0"
     assert children[keys[0]].data.tags["mlflow.parentRunId"] == parents["lr=0.0003"].info.run_id
+
+
+def test_every_plan_of_a_name_is_shown_and_a_look_keeps_the_sweeps_figures(
+    store, keys, tmp_path, monkeypatch
+):
+    def publish(_, plan):
+        metrics = {("small", None, "base"): {"seeds": len(plan.seeds)}}
+        return SimpleNamespace(metrics=metrics, tags={}, html="", pictures={})
+
+    monkeypatch.setattr(casa_tune.reporting, "publish", publish)
+    spec = tmp_path / "small.yaml"
+    look = prepare(spec, store, settings={"seeds": 1})
+    other = prepare(spec, store, settings={"seeds": 1, "train.lr": 0.1}, quick=True)
+    for key in (*keys, *other.keys):
+        record(store, key)
+    sync(store, look)
+    _, parents, children = mlflow_runs(store, "small")
+    assert children.keys() == {*keys, *other.keys}
+    seeds = {name: run.data.metrics["seeds"] for name, run in parents.items()}
+    assert seeds == {"base": 2, "base (quick)": 1}
+
+
+def test_one_bad_spec_does_not_block_the_others(store, keys, tmp_path, monkeypatch):
+    usual = casa_tune.reporting.publish
+    monkeypatch.setattr(
+        casa_tune.reporting, "publish", lambda _, plan: 1 / 0 if plan.name == "bad" else usual()
+    )
+    prepare(small_spec(tmp_path, "bad"), store)
+    for path in ("plans/cut.json", "promotions/cut.json"):
+        store.write(path, b'{"cut')
+    for key in keys:
+        record(store, key)
+    synced = command(store, "sync", status=1)
+    assert (synced.stdout, "bad: not up" in synced.stderr) == ("small: up to date\n", True)
+    assert_mirrored(store, "small")
+    assert "small@" in command(store, "list").stdout
 
 
 def test_the_writer_sends_runs_as_they_end_and_leaves_out_what_is_not_finite(store, keys):

@@ -1,9 +1,10 @@
-"""`casa list` and `casa clean`."""
+"""`casa list`, `casa delete` and `casa clean`."""
 
 import json
 import sys
 import time
 from itertools import groupby
+from pathlib import Path
 
 import click
 
@@ -14,7 +15,10 @@ from casa_tune.cli.common import store_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 @store_option
 def list_specs(as_json: bool, store: str | None) -> None:
-    """Show the store's specs, their progress and their promoted models."""
+    """Show every plan in the store, with its progress and its promoted models.
+
+    Any command takes a plan's NAME@ID in place of a spec.
+    """
     from casa_tune.housekeeping.overview import overview
     from casa_tune.reporting.tables import Table, plain
     from casa_tune.reporting.terminal import show_tables
@@ -29,22 +33,46 @@ def list_specs(as_json: bool, store: str | None) -> None:
     if not specs:
         click.echo(f"No spec was run in {opened.uri} yet: start with `casa run`.")
         return
-    body = []
+    body, twice = [], {spec["name"] for spec in specs if not spec["default"]}
     for spec in specs:
         lost = [f"{spec[state]} {state}" for state in ("failed", "diverged") if spec[state]]
         kinds = [kind for kind in ("search", "quick") if spec[kind]]
         body.append(
             [
-                plain(spec["name"]),
+                plain(spec["plan"]) + (" *" if spec["default"] and spec["name"] in twice else ""),
                 ", ".join([spec["state"], *kinds]),
                 ", ".join([f"{spec['finished']}/{spec['runs']}", *lost]),
                 plain(", ".join(spec["datasets"])),
+                plain(", ".join(map("=".join, spec["overrides"].items()))),
+                plain(_short(spec["file"]) if spec["name"] in twice else ""),
                 time.strftime("%Y-%m-%d %H:%M", time.localtime(spec["created"])),
                 ", ".join(spec["models"]),
             ]
         )
-    header = ["spec", "state", "runs", "data", "last run", "promoted"]
-    show_tables([Table(title=opened.uri, header=header, body=body, align="llllll")])
+    header = ["plan", "state", "runs", "data", "overrides", "file", "last run", "promoted"]
+    used = [column for column in range(len(header)) if any(row[column] for row in body)]
+    header, *body = ([row[column] for column in used] for row in (header, *body))
+    show_tables([Table(title=opened.uri, header=header, body=body, align="l" * len(used))])
+    if twice:
+        click.echo("\n* is the plan that its name alone stands for.")
+
+
+def _short(file: str | None) -> str:
+    """A spec's file with its folder, which is what tells two of one name apart."""
+    return "/".join(Path(file).parts[-2:]) if file else ""
+
+
+@click.command()
+@click.argument("spec")
+@store_option
+def delete(spec: str, store: str | None) -> None:
+    """Forget one plan. Its results stay, and `casa clean` frees what only it needed.
+
+    SPEC is a spec file, a name, or NAME@ID as `casa list` shows it.
+    """
+    from casa_tune.housekeeping.forgetting import forget
+
+    click.echo(forget(spec, store))
 
 
 @click.command()
@@ -90,4 +118,4 @@ def _confirmed() -> bool:
     return answer.strip().lower() in ("y", "yes")
 
 
-COMMANDS: list[click.Command] = [list_specs, clean]
+COMMANDS: list[click.Command] = [list_specs, delete, clean]

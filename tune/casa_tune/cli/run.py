@@ -68,10 +68,15 @@ def sync(spec: str | None, store: str | None) -> None:
     from casa_tune.tracking import try_sync
 
     opened, only = _open(store, spec)
+    behind = False
     for name in _spec_names(opened, only):
-        if not try_sync(opened, name):
-            raise SystemExit(1)
-        click.echo(f"{name}: up to date")
+        if try_sync(opened, name):
+            click.echo(f"{name}: up to date")
+        else:
+            click.echo(f"{name}: not up to date", err=True)
+            behind = True
+    if behind:
+        raise SystemExit(1)
 
 
 @click.command()
@@ -85,8 +90,9 @@ def ui(spec: str | None, port: int, store: str | None) -> None:
     from contextlib import ExitStack, suppress
 
     from casa_tune.execution.runtime import on_signals
-    from casa_tune.tracking import connect, experiment_id, try_sync
+    from casa_tune.tracking import experiment_id, try_sync
     from casa_tune.tracking.client import redacted, runs_link, team_uri
+    from casa_tune.tracking.registry import connected
     from casa_tune.tracking.server import HOST, check_port, serving
 
     opened, only = _open(store, spec)
@@ -94,14 +100,16 @@ def ui(spec: str | None, port: int, store: str | None) -> None:
     team_server = uri if (uri := team_uri() or "").startswith("http") else None
     if not team_server:
         check_port(port)
-    if not all(try_sync(opened, name) for name in names):
-        raise SystemExit(1)
+    for name in names:
+        if not try_sync(opened, name):
+            click.echo(f"{name}: not up to date", err=True)
     with on_signals(signal.default_int_handler), ExitStack() as stack:
-        client = connect(opened)
+        with connected(opened) as client:
+            experiments = {name: experiment_id(client, opened, name) for name in names}
         server = None if team_server else stack.enter_context(serving(opened, port))
         address = redacted(team_server or f"http://{HOST}:{port}")
-        for name in names:
-            click.echo(f"{name}: {runs_link(address, experiment_id(client, opened, name))}")
+        for name, experiment in experiments.items():
+            click.echo(f"{name}: {runs_link(address, experiment)}")
         if server is None:
             return
         click.echo("Ctrl-C stops the server.", err=True)
@@ -126,10 +134,10 @@ def _open(store: str | None, spec: str | None) -> tuple[Store, str | None]:
 
 def _spec_names(store: Store, only: str | None) -> list[str]:
     """The given spec's name, or all in the store, the latest first."""
-    plans = [store.plan(name) for name in ([only] if only else store.plan_names())]
-    if not plans:
+    names = [only] if only else [plan.name for plan in store.plans(skip_damaged=True)]
+    if not names:
         raise InputError(f"the store {store.uri} has no runs yet; start with `casa run`")
-    return [plan.name for plan in sorted(plans, key=lambda plan: -plan.created)]
+    return list(dict.fromkeys(names))
 
 
 COMMANDS: list[click.Command] = [run, sync, ui]

@@ -9,12 +9,13 @@ from casa_tune.store import EMBEDDINGS, MODEL, RESUME, Store, run_path
 from casa_tune.store.claims import held_keys
 from casa_tune.store.ledger import ledgers
 from casa_tune.store.objects import SCRATCH
+from casa_tune.store.search_log import SearchLog
 from casa_tune.tally import ranked_runs
 from casa_tune.tracking.client import artifact_root
 
 DRAFT_SECONDS = 3600  # a write that began this long ago was cut short
 
-UNPLANNED = "of runs that no spec's last plan includes"
+UNPLANNED = "of runs that no plan includes"
 OUTDONE = "of seeds other than their arm's best"
 LEFTOVER = "left over from interrupted work"
 
@@ -36,8 +37,9 @@ def find_waste(store: Store) -> list[Waste]:
     for cell in (cell for plan in plans for cell in plan.cells):
         kept = [run.key for run in ranked_runs(cell, results) if f"{run.key}/{MODEL}" in sizes]
         needed.update(kept[:1], (key for key in cell.keys if key not in results))
-    # A search's trials are in no plan's cells until it ends.
-    searching = any(plan.searching for plan in plans)
+    for plan in plans:
+        if plan.search and plan.searching:  # Its trials are in no cell until it ends.
+            needed.update(trial.key for trial in SearchLog(store, plan.search).trials)
 
     waste = []
     for path, size in sizes.items():
@@ -45,7 +47,7 @@ def find_waste(store: Store) -> list[Waste]:
         ended = key in results and results[key].state in ("finished", "diverged")
         if name not in (MODEL, EMBEDDINGS, RESUME) or key in needed:
             continue
-        if key not in planned and not searching:
+        if key not in planned:
             waste.append(Waste(run_path(key, name), size, UNPLANNED))
         elif key in planned and ended and name != EMBEDDINGS:
             waste.append(Waste(run_path(key, name), size, OUTDONE if name == MODEL else LEFTOVER))

@@ -5,15 +5,18 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 
 from casa_tune.promotion import gate
 from casa_tune.promotion.names import check_alias, model_names
+from casa_tune.promotion.purpose import other_purpose
 from casa_tune.reporting.model import Report, Section
 from casa_tune.reporting.summary import summarize
 from casa_tune.reporting.tables import plain
 from casa_tune.spec.writing import recorded_spec
 from casa_tune.store import Store
+from casa_tune.store.claims import exclusively
 from casa_tune.store.ledger import Ledger, Version
 from casa_tune.store.records import Plan
 from casa_tune.tracking import package, registry
@@ -55,7 +58,7 @@ def roll_back(
     check_alias(alias)
     for name in model_names(plan, model).values():
         uri = f"models:/{name}@{alias}"
-        with registry.connected(store) as client:
+        with _alone(store, name), registry.connected(store) as client:
             ledger = Ledger.read(store, name)
             succession = ledger.aliases.get(alias, [])
             if len(succession) < 2:
@@ -65,11 +68,11 @@ def roll_back(
             elif number := registry.foreign_holder(client, ledger, alias):
                 outcome = Outcome(f"Refused: {uri} is {_foreign(number)}.", refused=True)
             else:
-                former = succession.pop()
-                ledger.write(store)
-                registry.mirror(store, client, ledger)
-                holder = ledger.versions[succession[-1] - 1]
-                outcome = Outcome(f"{uri} is back from version {former} to {_describe(holder)}")
+                remarks = _move(store, ledger, alias, succession[:-1])
+                holder = _describe(ledger.versions[succession[-2] - 1])
+                outcome = Outcome(
+                    f"{uri} is back from version {succession[-1]} to {holder}", remarks
+                )
         yield outcome
 
 
@@ -105,28 +108,53 @@ def _promote(
     elif holder:
         rival = f"the {alias} (version {holder.number})"
         passed, reason = gate.against_holder(candidate, dataset, holder, rival, store)
-        (remarks if passed else refusals).append(reason)
+        if other := other_purpose(result, dataset, holder, store):
+            refusals.append(f"{rival} {other}; --model gives this one a name of its own")
+        if not (passed and other):
+            (remarks if passed else refusals).append(reason)
     if refusals and not force:
         return Outcome(refused, [*refusals, "--force promotes it all the same"], refused=True)
 
     with package.packaged(checkpoint) as folder:
         if fault := package.fault(folder, dataset, result.objective, candidate.score):
             return Outcome(refused, [fault], refused=True)
-        with registry.connected(store) as client:
+        with _alone(store, name):
             if Ledger.read(store, name) != ledger:
                 return Outcome(refused, ["another promotion came first; try again"], refused=True)
             version = ledger.version_of(sha256)
             if version is None:
                 version = _version(report, candidate, len(ledger.versions) + 1, sha256, refusals)
                 ledger.versions.append(version)
-            if version != holder:
-                ledger.aliases.setdefault(alias, []).append(version.number)
             store.write(version.path, checkpoint)
             ledger.write(store)
-            registry.mirror(store, client, ledger, seize=alias, built={sha256: folder})
+            with registry.connected(store) as client:  # All that needs room, before an alias moves.
+                registry.register(store, client, ledger, built={sha256: folder})
+            succession = ledger.aliases.get(alias, []) + [version.number] * (version != holder)
+            remarks += _move(store, ledger, alias, succession)
     remarks += [f"forced, although {refusal}" for refusal in refusals]
     remarks.append("the packaged model reproduced its validation score in a fresh process")
     return Outcome(f"{uri} is now {_describe(version)}", remarks)
+
+
+def _alone(store: Store, name: str) -> AbstractContextManager[object]:
+    """MLflow's lock holds on one machine only; this one holds on all that share the store."""
+    return exclusively(store, f"promotion of {name}", f"Waiting for another promotion of {name}.")
+
+
+def _move(store: Store, ledger: Ledger, alias: str, succession: list[int]) -> list[str]:
+    """Move the alias in the store and in MLflow. If this raises, it has moved in neither."""
+    moved = replace(ledger, aliases=ledger.aliases | {alias: succession})
+    moved.write(store)
+    try:
+        with registry.connected(store) as client:
+            registry.mirror(store, client, moved, seize=alias)
+    except OSError as error:
+        try:
+            ledger.write(store)
+        except OSError:
+            return [f"MLflow still serves the former model, until `casa sync` works. {error}"]
+        raise
+    return []
 
 
 def _version(
@@ -137,6 +165,7 @@ def _version(
         number=number,
         sha256=sha256,
         spec=report.plan.name,
+        plan=report.plan.handle,
         source=recorded_spec(report.plan),
         arm=candidate.row.arm,
         key=result.key,

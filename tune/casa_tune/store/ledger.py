@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from casa.errors import InputError
+from casa_tune.console.messages import say
 from casa_tune.store import Store
 from casa_tune.store.records import Record, Scores
 
@@ -22,7 +23,7 @@ class Version(Record):
     number: int
     sha256: str
     spec: str
-    """The spec's name; `source` is its text."""
+    """The spec's name; `source` is a spec that gives the same runs again."""
     source: str
     arm: str
     key: str
@@ -31,6 +32,8 @@ class Version(Record):
     config: dict[str, Any]
     val: Scores
     test: Scores
+    plan: str = ""
+    """As NAME@ID."""
     quick: bool = False
     code: str = ""
     created: float = 0.0
@@ -85,9 +88,16 @@ class Ledger:
         return next((version for version in self.versions if version.sha256 == sha256), None)
 
 
-def ledgers(store: Store) -> list[Ledger]:
-    files = sorted(name for name in store.sizes(FOLDER) if name.endswith(".json"))
-    return [Ledger.read(store, unquote(name.removesuffix(".json"))) for name in files]
+def ledgers(store: Store, skip_damaged: bool = False) -> list[Ledger]:
+    found = []
+    for file in sorted(name for name in store.names(FOLDER) if name.endswith(".json")):
+        try:
+            found.append(Ledger.read(store, unquote(file.removesuffix(".json"))))
+        except InputError as error:
+            if not skip_damaged:
+                raise
+            say(f"Left out: {error}")
+    return found
 
 
 def _path(name: str) -> str:

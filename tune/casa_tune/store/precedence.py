@@ -14,6 +14,14 @@ def foremost(plans: Sequence[Plan]) -> Plan:
     return chosen
 
 
+def by_precedence(plans: Sequence[Plan]) -> list[Plan]:
+    left, ordered = list(plans), []
+    while left:
+        ordered.append(foremost(left))
+        left = [plan for plan in left if plan is not ordered[-1]]
+    return ordered
+
+
 def _is_look_at(look: Plan, sweep: Plan) -> bool:
     if {cell.digest for cell in look.cells} != {cell.digest for cell in sweep.cells}:
         return False

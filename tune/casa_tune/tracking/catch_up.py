@@ -9,15 +9,24 @@ from typing import TYPE_CHECKING
 from casa_tune.console.messages import say
 from casa_tune.store import Store
 from casa_tune.store.claims import held_keys
+from casa_tune.store.precedence import by_precedence
 from casa_tune.store.records import Plan, content_key
-from casa_tune.tracking.client import VIEW, database, describe_failure, locked, team_uri
-from casa_tune.tracking.layout import Parent, layout, saved_view
+from casa_tune.tracking.client import (
+    VIEW,
+    artifact_root,
+    database,
+    describe_failure,
+    follow_move,
+    locked,
+    team_uri,
+)
+from casa_tune.tracking.layout import Parent, joint_layout, saved_view
 from casa_tune.tracking.writer import take_turn
 
 if TYPE_CHECKING:
     from casa_tune.tracking.mirror import Mirror
 
-SYNCED_TAG, STAMP_TAG = "casa.synced", "casa.stamp"
+SYNCED_TAG, STAMP_TAG, REPORTED_TAG = "casa.synced", "casa.stamp", "casa.reported"
 REPORT_COPIES = 12
 """The report goes on this many parents at most, since each keeps its own copy."""
 LOCAL_STATE = """
@@ -30,43 +39,53 @@ LOCAL_STATE = """
 
 
 def sync(store: Store, plan: Plan | str, report: bool = True) -> None:
-    """Make MLflow show the plan as the store has it. `report` adds the summaries and pictures."""
-    plan = store.plan(plan) if isinstance(plan, str) else plan
-    parents, children = layout(store, plan)
+    """Make an experiment show all the plans of its name. `report` adds summaries and pictures."""
+    name = store.plan(plan).name if isinstance(plan, str) else plan.name
+    stored = {each.id: each for each in store.plans(name, skip_damaged=True)}
+    plans = by_precedence(
+        [*(stored if isinstance(plan, str) else stored | {plan.id: plan}).values()]
+    )
+    owned, children = joint_layout(store, plans)
+    parents = [parent for own in owned for parent in own]
     with locked(store):
+        follow_move(store)
         training = held_keys(store)
-        results = store.results([*children, *plan.baseline_keys])
+        results = store.results([*children, *(key for each in plans for key in each.baseline_keys)])
         names = [(key, child.name, child.parent.identity) for key, child in children.items()]
         ends = [(key, result.ended) for key, result in results.items()]
         state = content_key([store.uri, [each.name for each in parents], names, ends])
-        local = _local_state(store, plan.name)
+        local = _local_state(store, name)
         if local.get(SYNCED_TAG) == state and local.get(STAMP_TAG) == _stamp(store, local):
             return  # Spares the seconds that it takes to import MLflow.
 
         from casa_tune.tracking.mirror import Mirror
 
         take_turn(store, "sync")
-        mirror = Mirror(store, plan.name)
+        mirror = Mirror(store, name)
         view = f"mlflow.sharedViewState.{VIEW}"
-        mirror.client.set_experiment_tag(mirror.experiment, view, saved_view(plan))
+        mirror.client.set_experiment_tag(mirror.experiment, view, saved_view(plans[0]))
         runs_before = {run.id for run in (*mirror.parents.values(), *mirror.children.values())}
-        searching = plan.search is not None and plan.search["id"] in training
+        searching = any(each.search and each.search["id"] in training for each in plans)
         training |= set(children) if searching else set()
         for key, child in children.items():
             mirror.child(key, child, results.get(key), key in training)
         for parent in parents:
             mirror.parent(parent)
         mirror.tidy({parent.identity for parent in parents}, training)
-        if not report or training & (children.keys() - results.keys()):
-            return  # The driver that is still at work reports when it ends.
-        runs_after = {run.id for run in (*mirror.parents.values(), *mirror.children.values())}
-        reported = mirror.client.get_experiment(mirror.experiment).tags.get(SYNCED_TAG) == state
-        if results and not (reported and runs_after <= runs_before):
-            _publish(store, plan, mirror, parents)
+        if not report:
+            return
         _restore_promotions(store, mirror)
-        stamp = _stamp(store, _local_state(store, plan.name))
-        mirror.client.set_experiment_tag(mirror.experiment, STAMP_TAG, stamp)
-        mirror.client.set_experiment_tag(mirror.experiment, SYNCED_TAG, state)
+        made = {
+            run.id for run in (*mirror.parents.values(), *mirror.children.values())
+        } - runs_before
+        at_work = training & (children.keys() - results.keys())
+        for each, own in zip(plans, owned, strict=True):
+            if at_work.isdisjoint(each.keys):  # A driver that is at work reports when it ends.
+                _publish(store, each, mirror, own, made)
+        if not at_work:
+            stamp = _stamp(store, _local_state(store, name))
+            mirror.client.set_experiment_tag(mirror.experiment, STAMP_TAG, stamp)
+            mirror.client.set_experiment_tag(mirror.experiment, SYNCED_TAG, state)
 
 
 def try_sync(store: Store, plan: Plan | str, report: bool = True) -> bool:
@@ -90,12 +109,29 @@ def _local_state(store: Store, name: str) -> dict[str, str]:
 
 def _stamp(store: Store, local: dict[str, str]) -> str:
     """Changes when MLflow needs another look, though the results are as they were."""
-    return content_key([local.get("runs"), store.sizes("promotions")])
+    packages = len(list(artifact_root(store).glob("*/models/*/artifacts/MLmodel")))
+    ledgers = [
+        store.read_json(f"promotions/{name}")
+        for name in sorted(store.names("promotions"))
+        if name.endswith(".json")
+    ]
+    return content_key([local.get("runs"), ledgers, packages])
 
 
-def _publish(store: Store, plan: Plan, mirror: Mirror, parents: list[Parent]) -> None:
+def _publish(
+    store: Store, plan: Plan, mirror: Mirror, parents: list[Parent], made: set[str]
+) -> None:
+    """Put a plan's report on its parents, if its results have changed or its runs were `made`."""
     from casa_tune.reporting import publish
 
+    results = store.results([*plan.keys, *plan.baseline_keys])
+    if not results or not parents:
+        return
+    runs = [*map(mirror.parent, parents), *filter(None, map(mirror.children.get, plan.keys))]
+    state = content_key([plan.id, [(key, result.ended) for key, result in results.items()]])
+    reported = all(run.tags.get(REPORTED_TAG) == state for run in runs[: len(parents)])
+    if reported and made.isdisjoint(run.id for run in runs):
+        return
     published = publish(store, plan)
     for index, parent in enumerate(parents):
         run, cell = mirror.parent(parent), parent.cell
@@ -107,6 +143,8 @@ def _publish(store: Store, plan: Plan, mirror: Mirror, parents: list[Parent]) ->
     for key, pictures in published.pictures.items():
         if key in mirror.children:
             mirror.upload(mirror.children[key], pictures)
+    for run in runs[: len(parents)]:
+        mirror.retag(run, {REPORTED_TAG: state, "casa.plan": plan.handle})
 
 
 def _restore_promotions(store: Store, mirror: Mirror) -> None:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import logging
 import os
 import re
+import sqlite3
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import platformdirs
 import psutil
@@ -16,6 +19,7 @@ from filelock import FileLock
 
 from casa_tune.store import Store
 from casa_tune.store.records import content_key
+from casa_tune.tracking.relocation import relocate
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -86,6 +90,7 @@ def connect(store: Store) -> MlflowClient:
         logging.getLogger(name).setLevel(logging.ERROR)
     uri = tracking_uri(store)
     with locked(store):
+        follow_move(store)
         if team_uri():
             return MlflowClient(uri, uri)
         if not database(store).exists():
@@ -102,7 +107,7 @@ def _create_database(store: Store) -> None:
 
     with tempfile.TemporaryDirectory(dir=home(store), prefix=".mlflow-") as folder:
         draft = Path(folder, "mlflow.db")
-        SqlAlchemyStore(_sqlite_uri(draft), artifact_root(store).as_uri()).engine.dispose()
+        SqlAlchemyStore(_sqlite_uri(draft), artifact_address(store)).engine.dispose()
         for suffix in ("-journal", "-wal", "-shm"):
             Path(f"{database(store)}{suffix}").unlink(missing_ok=True)
         draft.replace(database(store))
@@ -112,10 +117,30 @@ def artifact_root(store: Store) -> Path:
     return home(store) / "mlartifacts"
 
 
+def artifact_address(store: Store) -> str:
+    """`artifact_root` for MLflow, which reads `%20` in a path as a space: it gets a link then."""
+    root = artifact_root(store)
+    if unquote(str(root)) == str(root):
+        return root.as_uri()
+    link = platformdirs.user_cache_path("casa") / "links" / content_key(store.uri) / root.name
+    root.mkdir(parents=True, exist_ok=True)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(root)
+    return link.as_uri()
+
+
+def follow_move(store: Store) -> None:
+    """Under the lock: point the store's database at its files, wherever they now are."""
+    if database(store).exists():
+        with suppress(*[sqlite3.DatabaseError] if team_uri() else []):  # It may not be in use then.
+            relocate(database(store), artifact_address(store))
+
+
 def artifact_location(store: Store, name: str) -> str | None:
     """Absolute, or it would follow the working directory. A server chooses its own."""
     served = (team_uri() or "").startswith(("http", "databricks"))
-    return None if served else (artifact_root(store) / content_key(name)).as_uri()
+    return None if served else f"{artifact_address(store)}/{content_key(name)}"
 
 
 def experiment_id(client: MlflowClient, store: Store, name: str) -> str:
@@ -127,11 +152,6 @@ def experiment_id(client: MlflowClient, store: Store, name: str) -> str:
         found = client.get_experiment_by_name(name)
         if found and found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
-        if found and not team_uri() and found.artifact_location != location:
-            # The store was moved or copied, and this experiment's files would go to the old place.
-            client.rename_experiment(found.experiment_id, f"{name} (old {found.experiment_id})")
-            client.delete_experiment(found.experiment_id)
-            found = None
         if found:
             return str(found.experiment_id)
         try:

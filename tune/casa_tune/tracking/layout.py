@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from casa_tune.store import Store
@@ -48,6 +48,23 @@ def layout(store: Store, plan: Plan) -> tuple[list[Parent], dict[str, Child]]:
                 trial.key, Child(trial.name + quick, trials, trial.job(plan).settings)
             )
     return parents, children
+
+
+def joint_layout(store: Store, plans: list[Plan]) -> tuple[list[list[Parent]], dict[str, Child]]:
+    """Each plan's own parents, and all the children. What plans share belongs to the first."""
+    owned, children, taken = [], dict[str, Child](), set[str]()
+    for plan in plans:
+        parents, own = layout(store, plan)
+        new = {key: child for key, child in own.items() if key not in children}
+        if owned:
+            in_use = {child.parent.identity for child in new.values()} - taken
+            parents = [parent for parent in parents if parent.identity in in_use]
+        owned.append(parents)
+        taken |= {parent.identity for parent in parents}
+        first = {parent.identity: parent for each in reversed(owned) for parent in each}
+        for key, child in new.items():
+            children[key] = replace(child, parent=first.get(child.parent.identity, child.parent))
+    return owned, children
 
 
 def saved_view(plan: Plan) -> str:

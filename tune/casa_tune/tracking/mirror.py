@@ -17,7 +17,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from casa.errors import InputError
 from casa_tune.store import Store
 from casa_tune.store.records import Result, content_key
-from casa_tune.tracking.client import KEY_TAG, connect, experiment_id
+from casa_tune.tracking.client import KEY_TAG, connect, experiment_id, team_uri
 from casa_tune.tracking.layout import STATUS, Child, Parent, canonical, points, result_tags
 
 PARENT_TAG, NAME_TAG = "mlflow.parentRunId", "mlflow.runName"
@@ -153,7 +153,7 @@ class Mirror:
 
     def _is_ours(self, run: Logged) -> bool:
         """On a team's server, another store may use the same experiment."""
-        return run.tags.get(STORE_TAG) == content_key(self.store.uri)
+        return not team_uri() or run.tags.get(STORE_TAG) == content_key(self.store.uri)
 
     def _data_tags(self, parent: Parent) -> dict[str, str]:
         cell = parent.cell

@@ -14,7 +14,7 @@ import psutil
 
 from casa.errors import InputError
 from casa_tune.store import Store
-from casa_tune.tracking.client import DEFAULTS, artifact_root, redacted, tracking_uri
+from casa_tune.tracking.client import DEFAULTS, artifact_address, redacted, tracking_uri
 
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -32,7 +32,7 @@ def check_port(port: int) -> None:
 def serving(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
     """The server, answering. It has no authentication, so it listens on loopback only."""
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
-    command += ["--workers", "1", "--artifacts-destination", artifact_root(store).as_uri()]
+    command += ["--workers", "1", "--artifacts-destination", artifact_address(store)]
     settings = {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # Else 16 processes and 2.5 GB.
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(store),  # Not an argument, which `ps` would show.
