@@ -96,7 +96,9 @@ def test_a_stopped_driver_is_continued(spec, store, undisturbed, send, number, s
     assert_whole(store, undisturbed)
 
 
-def test_a_hang_up_saves_a_checkpoint_though_none_was_due(tmp_path, store):
+def test_a_hang_up_saves_a_checkpoint_though_none_was_due(tmp_path, store, request):
+    usual = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may run under nohup.
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, usual))
     spec = small_spec(tmp_path, seeds=1, base={"train.steps": 10**6})
     with Casa("run", spec, "--store", store.uri, env={"CASA_CHECKPOINT_SECONDS": "9999"}) as run:
         while "left" not in (line := run.process.stderr.readline()):
