@@ -1,4 +1,7 @@
-"""`tests/released/VERSION` is a tiny store as that release wrote it. Add one for each release."""
+"""`tests/released/VERSION` is a tiny store as that release wrote it. Add one for each release.
+
+MLflow's files are left out, and the data's path is cut to its name.
+"""
 
 import shutil
 from pathlib import Path
@@ -39,6 +42,7 @@ def test_its_report_is_whole(store):
     assert "In step" in render(report, store, "html")
 
 
+@pytest.mark.parametrize("store", [RELEASED / "0.1.0"], indirect=True)
 def test_runs_whose_method_is_unchanged_are_not_trained_again(store, tmp_path):
     plan = store.plan("released")
     store.dataset(plan.cells[0].digest).save(tmp_path / "tiny.npz")

@@ -167,7 +167,7 @@ class Store(Objects):
         import numpy as np
 
         with np.load(io.BytesIO(self.file(key, EMBEDDINGS))) as arrays:
-            parts = np.split(arrays["embeddings"], np.cumsum(arrays["lengths"])[:-1])
+            parts = np.split(arrays["embeddings"], np.cumsum(arrays["lengths"]))[:-1]
             return dict(zip(arrays["names"].tolist(), parts, strict=True))
 
 
