@@ -17,12 +17,16 @@ from casa.util import file_kinds
 
 if TYPE_CHECKING:
     from casa.aligner.stream import Stream
+    from casa.data.seen import Seen
 
 Motion = Recording | np.ndarray
 """A recording, or raw positions [frames, joints, dims] in the model's joint order and rate."""
 
 
 class Aligner(ABC):
+    seen: Seen | None = None
+    """What it was trained and chosen on. None for a baseline, and a checkpoint from before 0.3."""
+
     def __init__(
         self, config: Config, normalizer: Normalizer | None, info: dict[str, Any] | None = None
     ) -> None:

@@ -12,6 +12,7 @@ from casa.align.timeline import Timeline, Track
 from casa.aligner import checkpoint
 from casa.aligner.base import Aligner
 from casa.config import Config, flatten, restore
+from casa.data.seen import Seen
 from casa.model import Network
 from casa.model.embedder import Embedder
 from casa.preprocess.normalize import Normalizer
@@ -46,10 +47,13 @@ class TrainedModel(Aligner):
         if (template := arrays.get("timeline")) is not None:
             all_active = np.ones(len(template), np.float32)  # format 1 stores no activity
             timeline = Timeline(Track(template, arrays.get("timeline.activity", all_active)))
-        return cls(config, normalizer, timebase, embedder, timeline, header["info"])
+        model = cls(config, normalizer, timebase, embedder, timeline, header["info"])
+        if "seen" in header:
+            model.seen = Seen.load(header["seen"], arrays)
+        return model
 
     def to_bytes(self) -> bytes:
-        header = {
+        header: dict[str, Any] = {
             "settings": flatten(self.config),
             "normalizer": self.normalizer.to_json(),
             "timebase": asdict(self.timebase),
@@ -58,6 +62,9 @@ class TrainedModel(Aligner):
         arrays = self.embedder.network.layout.unpack(self.embedder.flat)
         if self.timeline:
             arrays["timeline"], arrays["timeline.activity"] = self.timeline.template
+        if self.seen:
+            header["seen"], hashes = self.seen.dump()
+            arrays |= hashes
         return checkpoint.dump("model", header, arrays)
 
     @serial_numpy()

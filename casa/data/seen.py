@@ -91,29 +91,29 @@ def unseen(
     so are those that its checkpoint was chosen on. InputError if that leaves less than a pair.
     """
     held_out = distinct(held_out)
-    known, familiar = set[str](), set[str]()
-    for source in seen.sources if seen else ():
-        recordings, subjects = source.find(dataset, _BARRED[split])
-        known |= recordings
-        familiar |= {r.name for r in held_out if _subject(r) in subjects}
-    left = tuple(r for r in held_out if r.name not in known and r.name not in familiar)
+    left = new_to(seen, dataset, held_out, split)
     if len(left) == len(held_out):
         return Scorable(left, [])
-    itself, verb = sum(r.name in known for r in held_out), _VERBS[split]
-    others = len(held_out) - len(left) - itself
-    counts = [f"{itself} of the {len(held_out)} {split} recordings"] * bool(itself)
-    if others:
-        counts.append(
-            f"the subjects of {others} "
-            + ("more" if itself else f"of the {len(held_out)} {split} recordings")
-        )
-    cause = f"the model was {verb} {' and '.join(counts)}"
+    cause = (
+        f"The model was {_VERBS[split]} {len(held_out) - len(left)} of the {len(held_out)} {split} "
+        "recordings, or on their subjects"
+    )
     if len(left) < PAIR:
         raise InputError(
-            f"{cause} of {dataset.name}, which leaves {len(left)}, and a score needs {PAIR}. "
-            "Use the data as it was in training, add new recordings, or train again"
+            f"{dataset.name}: {cause}. That leaves {len(left)}, and a score needs {PAIR}. "
+            "Use the data as it was in training, add recordings of new subjects, or train again"
         )
-    return Scorable(left, [f"Scored on {len(left)} recordings. The rest were left out: {cause}."])
+    return Scorable(left, [f"{cause}. Those are left out, and {len(left)} are scored."])
+
+
+def new_to(
+    seen: Seen | None, dataset: Dataset, held_out: Sequence[Recording], split: str = "test"
+) -> tuple[Recording, ...]:
+    """As `unseen`, however few are left, and with no notes."""
+    for source in seen.sources if seen else ():
+        names, subjects = source.find(dataset, _BARRED[split])
+        held_out = [r for r in held_out if r.name not in names and _subject(r) not in subjects]
+    return tuple(held_out)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Score a model on held-out recordings. A metric is None where the labels for it are missing."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from casa.config import Config
 from casa.data import splits
 from casa.data.dataset import Dataset, Recording
+from casa.data.seen import scorable
 from casa.errors import InputError
 from casa.metrics import metrics_of
 from casa.metrics.embedded import Embedded, Model
@@ -101,12 +103,18 @@ def evaluate(
     split: str = "test",
     metrics: Iterable[str] | None = None,
 ) -> Scores:
-    """All metrics, or the named ones, on the `test` or `validation` recordings of `dataset`."""
+    """All metrics, or the named ones, on the `test` or `validation` recordings of `dataset`.
+
+    What the model has seen is left out (see `casa.data.seen`), and that is logged.
+    """
     if split not in ("test", "validation"):
         raise InputError(f"unknown split {split!r}; use test or validation")
     config = config or model.config
     parts = splits.split(dataset, config.data)
-    return score(model, parts.train, getattr(parts, split), config, metrics)
+    held_out, notes = scorable(model, dataset, parts, split)
+    for note in notes:
+        logging.getLogger(__name__).warning("Note: %s", note)
+    return score(model, parts.train, held_out, config, metrics)
 
 
 def score(

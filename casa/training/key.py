@@ -6,6 +6,7 @@ from casa.body import files
 from casa.config import METHOD_VERSION, Config, flatten
 from casa.config.schema import FIELDS, MATCHING_LOSSES
 from casa.data.dataset import Dataset
+from casa.data.twins import has_twins
 from casa.training.fitting import acts, fit_to_data, inert
 
 # What these name is in a run's key by its content or its effects, or is not part of a result.
@@ -28,6 +29,8 @@ def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]
         "body": files.digest(config.body, dataset.body) if uses_body else {},
         "objective": objective,
         "settings": settings,
+        # Earlier releases let twins into different splits, so their results must not be taken.
+        **({"twins": "count once"} if has_twins(dataset.recordings) else {}),
     }
 
 

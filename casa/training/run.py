@@ -18,6 +18,7 @@ from casa.batches.corpus import corpus_of
 from casa.batches.links import Links, link_recordings
 from casa.config import Config
 from casa.data.dataset import Dataset
+from casa.data.seen import Seen
 from casa.errors import Diverged, InputError
 from casa.losses.total import Loss
 from casa.metrics import metrics_of
@@ -41,6 +42,7 @@ class Run:
         config = self.config
         self.objective = choose_objective(config, dataset, objective)
         self.splits, normalizer = prepared(dataset, config.data)
+        self.seen = Seen.of(dataset, self.splits, normalizer.joints)
         self.corpus = corpus_of(self.splits.train, normalizer, config.data.window)
         self.network = Network(config, self.corpus.frames.shape[1])
         self.sampler = Sampler(self.corpus, config)
@@ -99,7 +101,9 @@ class Run:
             "data": self.dataset.digest,
             "pose_prior": self.augmenter.prior_name,
         }
-        return self._model(weights.to(self.engine.device), info)
+        model = self._model(weights.to(self.engine.device), info)
+        model.seen = self.seen
+        return model
 
     def state(self) -> bytes:
         """All that `restore` needs to go on exactly as this run would."""

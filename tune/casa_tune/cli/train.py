@@ -41,11 +41,12 @@ def train(
 ) -> None:
     """Train one model, and keep its best checkpoint."""
     from casa.config import QUICK, resolve
+    from casa.config.quick import shrunk
     from casa.data import load_dataset
     from casa.data.outputs import Output
 
     started = time.perf_counter()
-    config = resolve((QUICK if quick else {}) | settings)
+    config = resolve(shrunk(settings, QUICK.keys() - settings.keys()) if quick else settings)
     output = Output(out, file_kinds.CHECKPOINT, [data])
     dataset = load_dataset(data, config.body.models)
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from casa.config import METHOD_VERSION, QUICK, Config, flatten, resolve
+from casa.config import METHOD_VERSION, QUICK, Config, resolve
+from casa.config.quick import shrunk
 from casa.data import load_dataset
 from casa.data.dataset import Dataset
+from casa.data.twins import has_twins
 from casa.errors import InputError, SettingError
 from casa.training.fitting import choose_objective, fit_to_data, inert
 from casa.training.key import identity
@@ -126,7 +128,8 @@ def _target_cells(spec: Spec, name: str, dataset: Dataset, action: str | None) -
                 raise InputError(f"{spec.place(('arms',))}: two rows would be called {arm!r}")
             settings = spec.base | ({"data.action": action} if action else {}) | changes | point
             if spec.quick:
-                settings |= _shrunk(settings, spec.quick, keep={*changes, *point})
+                compared = changes | point
+                settings = shrunk(settings, [key for key in spec.quick if key not in compared])
             try:
                 config = fit_to_data(resolve(settings), dataset)
                 objective = _objective(config, dataset, spec.objective)
@@ -160,18 +163,13 @@ def _objective(config: Config, dataset: Dataset, asked: str | None) -> str:
         raise SettingError("objective", str(error)) from None
 
 
-def _shrunk(settings: dict[str, Any], keys: list[str], keep: set[str]) -> dict[str, Any]:
-    """--quick only ever shrinks, and leaves alone what the spec compares or --set names."""
-    full = flatten(resolve(settings))
-    return {key: min(QUICK[key], full[key]) for key in keys if key not in keep}
-
-
 def run_keys(config: Config, dataset: Dataset, objective: str, seeds: list[int]) -> list[str]:
     return [content_key(identity(replace(config, seed=seed), dataset, objective)) for seed in seeds]
 
 
 def baseline_keys(config: Config, dataset: Dataset) -> dict[str, str]:
     decisive = [METHOD_VERSION, dataset.digest, asdict(config.data), asdict(config.eval)]
+    decisive += ["twins count once"] * has_twins(dataset.recordings)
     return {name: content_key([name, *decisive]) for name in BASELINES}
 
 

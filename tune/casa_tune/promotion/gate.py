@@ -1,14 +1,15 @@
 """Choosing the run to promote, and the reasons to refuse it. Only validation scores count here."""
 
 import difflib
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from casa.aligner import load_model
+from casa.aligner.base import Aligner
 from casa.config import resolve
 from casa.data.dataset import Dataset, Recording
-from casa.data.splits import split
+from casa.data.seen import Seen, new_to, scorable
+from casa.data.splits import PAIR, split
 from casa.errors import InputError
 from casa.metrics import METRICS
 from casa.metrics.scoring import score
@@ -81,35 +82,48 @@ def against_holder(
 ) -> tuple[bool, str]:
     """Whether the candidate may replace `holder`, and why.
 
-    The holder is scored afresh on the candidate's validation recordings. If it trained on them the
-    contest favours it: a win for the candidate still stands, but a loss shows nothing.
+    Both are scored on the candidate's validation recordings that neither was trained on. If too few
+    are left, all count, which favours the holder: a win still stands, but a loss shows nothing.
     """
-    model, objective = load_model(holder.checkpoint(store)), candidate.result.objective
-    config = resolve(candidate.result.config)
-    train, validation, _ = split(dataset, config.data)
+    own, rival = load_model(store.model(candidate.result.key)), load_model(holder.checkpoint(store))
+    config, objective = resolve(candidate.result.config), candidate.result.objective
+    splits = split(dataset, config.data)
+
+    def measure(model: Aligner, recordings: Sequence[Recording]) -> float | None:
+        return score(model, splits.train, recordings, config, [objective])[objective]
+
+    validation = scorable(own, dataset, splits, "validation").recordings
     try:
-        bar = score(model, train, validation, config, [objective])[objective]
-        seen = _overlap(split(store.dataset(holder.digest), model.config.data).train, validation)
+        new = validation
+        if splits.validation != splits.train:  # else the candidate trained on them too
+            seen = rival.seen or _seen_by(rival, store.dataset(holder.digest))
+            new = new_to(seen, dataset, validation, "validation")
+        if new != validation and len(new) >= PAIR and (mine := measure(own, new)) is not None:
+            candidate, scored = replace(candidate, score=mine), new
+        else:
+            scored = validation
+        bar = measure(rival, scored)
     except InputError as error:
         return False, f"it cannot be compared with {name}: {error}"
     assert bar is not None  # the candidate has a score on these very recordings
-    figures = candidate.beside(name, bar)
-    overlap = f"{name} trained on {seen} of the {len(validation)} validation recordings"
+    figures, unfair = candidate.beside(name, bar), scored != new
+    overlap = (
+        f"{name} trained on {len(validation) - len(new)} of the {len(validation)} "
+        "validation recordings or their subjects"
+    )
+    if new != validation:
+        figures += f", although {overlap}" if unfair else f"; {overlap}, which were left out"
     if not candidate.is_worse_than(bar):
-        return True, f"it is no worse: {figures}" + (f", although {overlap}" if seen else "")
-    if seen and validation != train:  # else the candidate trained on them too
+        return True, f"it is no worse: {figures}"
+    if unfair:
         return False, f"{overlap}, so the two cannot be compared fairly"
     return False, f"it is worse than {name}: {figures}"
 
 
-def _overlap(trained_on: Sequence[Recording], recordings: Sequence[Recording]) -> int:
-    """A recording is known by its content, or by its name and length if it was exported anew."""
-
-    def marks(recording: Recording) -> set[object]:
-        return {hashlib.sha256(recording.positions.data).digest(), (recording.name, len(recording))}
-
-    known = {mark for recording in trained_on for mark in marks(recording)}
-    return sum(bool(marks(recording) & known) for recording in recordings)
+def _seen_by(model: Aligner, dataset: Dataset) -> Seen:
+    """For a checkpoint from before 0.3, from the dataset that the store has kept."""
+    joints = model.normalizer_for(dataset.recordings[0]).joints
+    return Seen.of(dataset, split(dataset, model.config.data), joints)
 
 
 def _named(section: Section, arm: str) -> Row:

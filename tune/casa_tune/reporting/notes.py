@@ -19,7 +19,7 @@ def headline(report: Report) -> str:
 
 
 def notes(report: Report) -> list[str]:
-    return [*_outcome(report), *_caveats(report), *_legend(report)]
+    return [*_outcome(report), *_caveats(report), *_on_splits(report), *_legend(report)]
 
 
 def _outcome(report: Report) -> list[str]:
@@ -47,6 +47,20 @@ def _caveats(report: Report) -> list[str]:
     if priors:
         said.append(f"Pose prior of augment.vposer: {', '.join(sorted(map(plain, priors)))}.")
     return said
+
+
+def _on_splits(report: Report) -> list[str]:
+    """What scoring had to say of the recordings, such as that a subject is on both sides."""
+    places: dict[str, dict[str, None]] = {}
+    for cell in report.plan.cells:
+        for result in filter(None, map(report.results.get, cell.keys)):
+            for note in result.info.get("notes", ()):
+                places.setdefault(note, {})[cell.target] = None
+    targets = len({cell.target for cell in report.plan.cells})
+    return [
+        plain(note if len(own) == targets else f"{', '.join(own)}: {note}")
+        for note, own in places.items()
+    ]
 
 
 def _legend(report: Report) -> list[str]:

@@ -14,7 +14,7 @@ class Served:
 
     def __init__(self, model: Any):
         self._model, self._aligner = model, model.unwrap_python_model().aligner
-        self.config = self._aligner.config
+        self.config, self.seen = self._aligner.config, self._aligner.seen
 
     def embed_all(self, recordings: Sequence[Any], online: bool = False) -> list[Any]:
         if online:

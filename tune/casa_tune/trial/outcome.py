@@ -13,6 +13,7 @@ import casa
 from casa.aligner.base import Aligner
 from casa.config import flatten
 from casa.data.dataset import Dataset, Recording
+from casa.data.seen import scorable
 from casa.data.splits import split
 from casa.metrics.scoring import score_splits
 from casa_tune.store import EMBEDDINGS, MODEL
@@ -22,9 +23,11 @@ from casa_tune.store.records import Job
 def assess(job: Job, model: Aligner, dataset: Dataset) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The fields of a finished run's result, and its files."""
     splits = split(dataset, model.config.data)
-    held_out = [splits.validation, splits.test]
+    parts = [scorable(model, dataset, splits, part) for part in ("validation", "test")]
+    held_out = [part.recordings for part in parts]
     val, test = (each.scores for each in score_splits(model, splits.train, held_out, model.config))
-    fields = {"config": flatten(model.config), "val": val, "test": test, "info": model.info}
+    info = model.info | {"notes": [note for part in parts for note in part.notes]}
+    fields = {"config": flatten(model.config), "val": val, "test": test, "info": info}
     if job.baseline:
         return fields, {}
     return fields, {MODEL: model.to_bytes(), EMBEDDINGS: _embeddings(model, splits.test)}
