@@ -27,7 +27,7 @@ class Batches(Searcher):
         self._company, self._counted = 0, -math.inf
         self.handed_out: list[Job] = []
 
-    def suggest(self, trial_id: str) -> dict[str, str] | str | None:
+    def suggest(self, trial_id: str) -> Any:
         try:
             return self._next(trial_id)
         except OSError as error:

@@ -101,7 +101,7 @@ def _promote(
     remarks = []
     if candidate.passed_over:
         remarks.append(
-            "the checkpoint of this arm's best seed was cleaned away; this is the best left"
+            "this is the arm's best seed that has a checkpoint; `casa run` restores the better one"
         )
     if foreign:
         refusals.append(f"it cannot be compared with the present {alias}, {_foreign(foreign)}")

@@ -95,7 +95,7 @@ class Objects:
         return {name.removeprefix(prefix): entry["size"] for name, entry in found.items()}
 
     def names(self, folder: str) -> set[str]:
-        """What a folder without subfolders holds. Locally, much faster than `sizes`."""
+        """A folder's entries; on S3, all the paths below it. Locally much faster than `sizes`."""
         if not self.is_local:
             return set(self.sizes(folder))
         return self._list(folder) if self._may_exist(folder) else set()
