@@ -13,7 +13,9 @@ import smplx
 import torch
 
 from casa.body import load_body, priors
-from casa.losses import pair_losses
+from casa.losses.lav import lav
+from casa.losses.sampled import sample_frames
+from casa.losses.tcc import tcc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import standins
@@ -52,8 +54,8 @@ def main(folder):
     show("the pose autoencoder", lambda: prior.perturb(frames, noise))
 
     z, lengths = torch.randn(64, 20, 75, requires_grad=True), torch.full((64,), 80)
-    sampled = pair_losses.sample_frames(torch.rand(64, 20), lengths)
-    for loss in (pair_losses.tcc, pair_losses.lav):
+    sampled = sample_frames(torch.rand(64, 20), lengths)
+    for loss in (tcc, lav):
         name = f"{loss.__name__} and its gradient, 64 pairs of 20 frames"
         show(name, lambda loss=loss: loss(z, sampled, lengths).backward())
 

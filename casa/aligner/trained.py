@@ -9,9 +9,10 @@ import numpy as np
 from casa.align.activity import activity
 from casa.align.timebase import Timebase, stretch
 from casa.align.timeline import Timeline, Track
-from casa.aligner import checkpoint
+from casa.aligner import checkpoint, plugin_models
 from casa.aligner.base import Aligner
 from casa.config import Config, flatten, restore
+from casa.config.plugins import Plugin
 from casa.data.seen import Seen
 from casa.model import Network
 from casa.model.embedder import Embedder
@@ -37,12 +38,21 @@ class TrainedModel(Aligner):
         self.timebase, self.embedder, self.timeline = timebase, embedder, timeline
 
     @classmethod
-    def from_bytes(cls, data: bytes, name: str) -> "TrainedModel":
+    def from_bytes(cls, data: bytes, name: str, plugins: tuple[Plugin, ...] = ()) -> "TrainedModel":
         header, arrays = checkpoint.load("model", data, name)
-        config, normalizer = restore(header["settings"]), Normalizer.from_json(header["normalizer"])
-        network = Network(config, len(normalizer.joints) * normalizer.dims)
+        config, normalizer = (
+            restore(header["settings"], plugins),
+            Normalizer.from_json(header["normalizer"]),
+        )
+        described = header.get("encoder")
+        skeleton = plugin_models.skeleton_for(described, config, name) if described else None
+        network = Network(config, len(normalizer.joints) * normalizer.dims, skeleton)
+        if described:
+            plugin_models.check_weights(config, network, arrays, name)
         timebase = Timebase(**header["timebase"])
         embedder = Embedder(network, network.layout.pack(arrays), timebase.stride)
+        if described:
+            plugin_models.check_sample(config, embedder, arrays["encoder.sample"], name)
         timeline = None
         if (template := arrays.get("timeline")) is not None:
             all_active = np.ones(len(template), np.float32)  # format 1 stores no activity
@@ -62,6 +72,10 @@ class TrainedModel(Aligner):
         arrays = self.embedder.network.layout.unpack(self.embedder.flat)
         if self.timeline:
             arrays["timeline"], arrays["timeline.activity"] = self.timeline.template
+        if not self.embedder.network.packed:
+            header["encoder"], arrays["encoder.sample"] = plugin_models.describe_encoder(
+                self.config, self.embedder
+            )
         if self.seen:
             header["seen"], hashes = self.seen.dump()
             arrays |= hashes

@@ -1,22 +1,21 @@
 """Noise on the device, cut from one table of normal numbers that the seed decides.
 
-For each purpose a view has its own place in the table, drawn with the batch. So a step runs no
-random generator, and gets the same noise on any device, beside any other run, whatever the
-other switches are.
+Each user of noise has a `slot`: two of a view's draws, which give its place in the table and its
+coin. So a step runs no random generator, and gets the same noise on any device, beside any other
+run, whatever the other switches are.
 """
+
+from __future__ import annotations
 
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from casa.batches.packing import Packing
+from casa.util.lazy import Tensor, torch
 from casa.util.random_streams import generator
 
 PLACES = 8192
-# A view's draws hold two numbers for each purpose: its place, and its coin. Add only at the end.
-PURPOSES = ("translation", "flip", "angle", "vposer", "viewpoint", "offset", "drift", "order")
 
 
 class NoiseTable:
@@ -35,25 +34,25 @@ class Noise:
         self._lengths = (frames.bounds[:, 1] - frames.bounds[:, 0]).clamp_min(1)
         self._places, self._coins = (draws[:, ::2] * PLACES).int(), draws[:, 1::2]
 
-    def coin(self, purpose: str, chance: float) -> Tensor:
+    def coin(self, slot: int, chance: float) -> Tensor:
         """[rows, 1]: true for all frames of a view, or for none."""
-        return self.per_frame(self._coins[:, PURPOSES.index(purpose), None] < chance)
+        return self.per_frame(self._coins[:, slot, None] < chance)
 
-    def constant(self, purpose: str, columns: int) -> Tensor:
+    def constant(self, slot: int, columns: int) -> Tensor:
         """Standard normal, the same for all frames of a view."""
-        return self.per_frame(self._table.normal[:, :columns].index_select(0, self._place(purpose)))
+        return self.per_frame(self._table.normal[:, :columns].index_select(0, self._place(slot)))
 
-    def white(self, purpose: str, columns: int) -> Tensor:
+    def white(self, slot: int, columns: int) -> Tensor:
         """Standard normal and independent."""
-        rows = self.per_frame(self._place(purpose)) + self._frame
+        rows = self.per_frame(self._place(slot)) + self._frame
         return self._table.normal[:, :columns].index_select(0, rows)
 
-    def smooth(self, purpose: str, columns: int) -> Tensor:
+    def smooth(self, slot: int, columns: int) -> Tensor:
         """Standard normal, with covariance 1 − |j − j′| / 2N between frames of a view of N.
 
         That is W(j / N) − W(1) / 2 + c, for a random walk W and c of variance 3/4.
         """
-        place, walk = self._place(purpose), self._table.walk[:, :columns]
+        place, walk = self._place(slot), self._table.walk[:, :columns]
         scale = self._lengths[:, None].rsqrt()
         ends = walk.index_select(0, place) + walk.index_select(0, place + self._lengths)
         # The walk's steps are the rows after `place`, so this row is independent of them.
@@ -65,5 +64,5 @@ class Noise:
     def per_frame(self, per_view: Tensor) -> Tensor:
         return per_view.index_select(0, self._view)
 
-    def _place(self, purpose: str) -> Tensor:
-        return self._places[:, PURPOSES.index(purpose)]
+    def _place(self, slot: int) -> Tensor:
+        return self._places[:, slot]

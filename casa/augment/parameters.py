@@ -1,14 +1,19 @@
 """Angle and VPoser noise on a body model's pose parameters."""
 
-import numpy as np
-import torch
-from torch import Tensor
+from __future__ import annotations
 
-from casa.batches.corpus import Corpus
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from casa.body import load_body
 from casa.config import Config
 from casa.data.dataset import Dataset
 from casa.skeleton.body_frame import to_body_frame
+from casa.util.lazy import Tensor, torch
+
+if TYPE_CHECKING:
+    from casa.batches.corpus import Corpus
 
 
 class PosedBody:

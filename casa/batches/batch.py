@@ -1,15 +1,18 @@
 """Views packed for a device: one buffer, in one of a few shapes."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from casa.batches.packing import Packing, lay_out
+from casa.batches.padding import Padding
 from casa.batches.views import DRAWS, Views
+from casa.util.lazy import Tensor, torch
 
 
 class Shape(NamedTuple):
@@ -40,8 +43,17 @@ class Batch:
     target: Tensor
     weight: Tensor
 
+    @cached_property
+    def padding(self) -> Padding:
+        return Padding(self.frames)
+
+    @cached_property
+    def step_id(self) -> int:
+        """A number that the seed and the step decide, to seed a plugin's draws with."""
+        return int(self.draws[0, 0].view(torch.int32))
+
     @classmethod
-    def over(cls, buffer: Tensor, shape: Shape) -> "Batch":
+    def over(cls, buffer: Tensor, shape: Shape) -> Batch:
         """Views of a buffer that `pack` filled."""
         fields = shape.fields()
         pieces = buffer.split([math.prod(size) for _, size in fields.values()])

@@ -1,12 +1,14 @@
 """How sequences lie in the rows of a packed matrix."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from casa.batches.spans import Spans
+from casa.util.lazy import Tensor
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Where each sequence lies in a matrix of packed frames."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
-from torch import Tensor
+from casa.util.lazy import Tensor
 
 # Rows are padded with zero columns to a multiple of this, for SIMD lanes and tensor cores.
 LANES = 8

@@ -3,7 +3,7 @@
 import inspect
 import typing
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from casa.config.fields import Setting
@@ -87,18 +87,17 @@ def _check_names(own: list[Component], theirs: list[Component]) -> None:
 def _settings_of(component: Component) -> Iterator[tuple[str, Setting]]:
     name, summary = component.name, component.summary
     if component.kind == "augmentation":
-        yield f"augment.{name}", Setting(bool, False, summary, needs=_if_set(f"augment.{name}"))
+        # While it is off, a run has the key that it would have without the component.
+        yield f"augment.{name}", Setting(bool, False, summary, needs=partial(_is_on, component))
     elif component.kind == "loss" and not component.traits.get("packed"):
         about = f"The weight with which the loss {name} is added to that of loss.kind. {summary}"
-        added = _if_set(f"loss.{name}")
+
+        def added(config: Config) -> bool:
+            return config.loss.kind != name and _is_on(component, config)
+
         yield f"loss.{name}", Setting(float, 0.0, about.strip(), (0, 10**9), added)
     for keyword in _keyword_parameters(component):
         yield f"{name}.{keyword.name.lower()}", _keyword_setting(component, keyword)
-
-
-def _if_set(key: str) -> Any:
-    """A component that is off leaves a run's key as it would be without the component."""
-    return lambda config: bool(config.get(key))
 
 
 def _keyword_parameters(component: Component) -> list[inspect.Parameter]:
@@ -133,7 +132,11 @@ def _keyword_parameters(component: Component) -> list[inspect.Parameter]:
 
 
 def _keyword_setting(component: Component, keyword: inspect.Parameter) -> Setting:
-    kind, allow, about = keyword.annotation, None, f"{keyword.name} of {component.name}."
+    kind, allow, about = (
+        keyword.annotation,
+        None,
+        f"The argument {keyword.name} of {component.name}.",
+    )
     if isinstance(kind, str):  # from __future__ import annotations
         kind = _evaluated(kind, component)
     if get_origin(kind) is Annotated:
@@ -155,7 +158,7 @@ def _keyword_setting(component: Component, keyword: inspect.Parameter) -> Settin
     ):
         raise component.error(f"the default {default!r} of {keyword.name} does not fit its type")
     kind = types[0] | None if optional or default is None else types[0]
-    return Setting(kind, default, about, allow, lambda c: _is_on(component, c), keyword.name)
+    return Setting(kind, default, about, allow, partial(_is_on, component), keyword.name)
 
 
 def _evaluated(annotation: str, component: Component) -> Any:

@@ -9,10 +9,11 @@ import ast
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
-from types import MappingProxyType, ModuleType
+from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from casa.config.plugins import Plugin, module_of
@@ -65,6 +66,10 @@ class Component:
         others = {each.target.__name__ for each in of_plugin(self.plugin)}
         return code_digest(self.plugin.source, without=others - {self.target.__name__})
 
+    def blamed(self) -> AbstractContextManager[None]:
+        """Inside, an error in a plugin becomes a message with its file and line."""
+        return self.plugin.blamed(self.place) if self.plugin else nullcontext()
+
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
 
@@ -115,7 +120,8 @@ def components(kind: str, plugins: tuple[Plugin, ...] = ()) -> Mapping[str, Comp
         theirs = (each for plugin in plugins for each in of_plugin(plugin) if each.kind == kind)
         return MappingProxyType({**components(kind), **{each.name: each for each in theirs}})
     package = import_module(PACKAGES[kind])
-    names = (f"{package.__name__}.{each.name}" for each in pkgutil.iter_modules(package.__path__))
+    files = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    names = [each.name for each in files if not each.ispkg]
     found = [each for name in names for each in _found(import_module(name)) if each.kind == kind]
     found.sort(key=lambda each: each.traits.get("order", 0))
     return MappingProxyType({each.name: each for each in found})
@@ -135,7 +141,7 @@ def of_plugin(plugin: Plugin) -> tuple[Component, ...]:
 def _found(module: ModuleType, plugin: Plugin | None = None) -> Iterator[Component]:
     """What the module itself defines, and not what it imports."""
     for target in {id(each): each for each in vars(module).values()}.values():
-        own = inspect.isfunction(target) or inspect.isclass(target)
+        own = issubclass(type(target), FunctionType | type)
         if own and target.__module__ == module.__name__:
             for kind, traits in vars(target).get(_MARKS, ()):
                 name = traits.get("name", target.__name__.lower())

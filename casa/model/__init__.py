@@ -1,6 +1,5 @@
 """The network, as a function of one flat vector of weights and a matrix of packed frames."""
 
 from casa.model.network import Network
-from casa.model.weights import Layout
 
-__all__ = ["Layout", "Network"]
+__all__ = ["Network"]

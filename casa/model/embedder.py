@@ -1,14 +1,15 @@
 """A network with its weights: normalised poses in, embeddings out, in float32."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from casa.batches.packing import Packing, lay_out
-from casa.model import Network
+from casa.model.network import Network
+from casa.util.lazy import Tensor, torch
 
 # Frames embedded at once: few enough for the cache on a CPU, enough to fill a GPU.
 _ROWS = {"cpu": 2048, "cuda": 1 << 16}
@@ -35,20 +36,22 @@ class Embedder:
     def sequences(self, sequences: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         """Embed sequences that already are at the network's rate."""
         group: list[np.ndarray] = []
-        rows = 0
+        # One at a time for a plugin, so that no embedding depends on another's padding.
+        rows, most = 0, _ROWS[self.flat.device.type] if self.network.packed else 0
         for index, sequence in enumerate(sequences, 1):
             group.append(sequence)
             rows += len(sequence)
-            if rows >= _ROWS[self.flat.device.type] or index == len(sequences):
-                yield from self._embed(group)
+            if rows >= most or index == len(sequences):
+                with torch.inference_mode():
+                    embedded = self._embed(group)
+                yield from embedded
                 group, rows = [], 0
 
-    @torch.inference_mode()
     def _embed(self, group: list[np.ndarray]) -> list[np.ndarray]:
         """Each sequence is its own second view."""
         network, device = self.network, self.flat.device
         lengths = np.array([len(sequence) for sequence in group])
-        rows, copies = int(lengths.sum()), 1 + network.reads_other_view
+        rows, copies = int(lengths.sum()), 1 + network.encode.reads_other_view
         arrays, _ = lay_out(np.append(lengths, lengths * (copies - 1)), rows, rows * copies)
         tensors = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
         frames = Packing(**tensors, split=rows, longest=int(lengths.max()))

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from casa.config import Config, DataConfig
-from casa.config.declared import all_settings
+from casa.config.declared import all_settings, in_use, training_plugins
 from casa.config.parsing import override
 from casa.config.schema import FIELDS
 from casa.data.dataset import Dataset
@@ -23,10 +23,14 @@ def prepared(dataset: Dataset, settings: DataConfig) -> tuple[Splits, Normalizer
 def fit_to_data(config: Config, dataset: Dataset) -> Config:
     """Fill in the width and heads, switch off what this data rules out, and check the rest."""
     splits, normalizer = prepared(dataset, config.data)
-    if config.loss.kind in ("tcc", "lav") and min(config.train.batch_size, len(splits.train)) < 2:
-        raise SettingError(
-            "train.batch_size", f"{config.loss.kind} needs batches of two or more recordings"
-        )
+    for loss in in_use(config, "loss"):
+        recordings = min(config.train.batch_size, len(splits.train))
+        if loss.traits["pairs"] == "recordings" and recordings < 2:
+            raise SettingError(
+                "train.batch_size", f"{loss.name} needs batches of two or more recordings"
+            )
+        if config.loss.frames < (least := loss.traits.get("least_frames", 0)):
+            raise SettingError("loss.frames", f"{loss.name} needs loss.frames of {least} or more")
     width = config.model.width or len(normalizer.joints) * normalizer.dims
     divisors = [n for n in range(1, width + 1) if width % n == 0]
     heads = config.model.heads or min(divisors, key=lambda n: abs(n - PAPER_HEADS))
@@ -37,7 +41,8 @@ def fit_to_data(config: Config, dataset: Dataset) -> Config:
             f"these do: {', '.join(map(str, divisors))}",
         )
     off = {key: False for key in inert(config, dataset) if FIELDS[key].type is bool}
-    return override(config, off | {"model.width": width, "model.heads": heads})
+    exact = {"train.precision": "float32"} if _has_modules(config) else {}
+    return override(config, off | exact | {"model.width": width, "model.heads": heads})
 
 
 def inert(config: Config, dataset: Dataset) -> dict[str, str]:
@@ -52,6 +57,8 @@ def inert(config: Config, dataset: Dataset) -> dict[str, str]:
         reasons["data.normalize"] = "only a 3D skeleton with a torso or hands is turned upright"
     if len({recording.action for recording in splits.train}) > 1:
         reasons["model.timeline"] = "several actions share no timeline; set data.action"
+    if _has_modules(config):
+        reasons["train.precision"] = "a plugin's nn.Module is always trained in float32"
     if dataset.body is None:
         reasons["body.models"] = "the data has no pose parameters"
     if dataset.body != "smpl":
@@ -81,5 +88,18 @@ def _measurable(metric: Metric, splits: Splits) -> bool:
 
 
 def acts(key: str, config: Config) -> bool:
-    needs = all_settings(config.plugins)[key].needs
-    return needs is None or bool(needs(config))
+    """Whether the other settings leave this one anything to do."""
+    declared = all_settings(config.plugins).get(key)
+    if declared is None:  # of a plugin that a stored run had: on, or a setting of one that is on
+        group = key.partition(".")[0]
+        on = (
+            config.get(f"augment.{group}"),
+            config.get(f"loss.{group}"),
+            group in (config.loss.kind, config.model.encoder),
+        )
+        return bool(config[key]) if group in ("augment", "loss") else any(on)
+    return declared.needs is None or bool(declared.needs(config))
+
+
+def _has_modules(config: Config) -> bool:
+    return any(isinstance(each.target, type) for each in training_plugins(config))

@@ -4,7 +4,7 @@ from typing import Any
 
 from casa.body import files
 from casa.config import METHOD_VERSION, Config, flatten
-from casa.config.schema import FIELDS, MATCHING_LOSSES
+from casa.config.schema import FIELDS
 from casa.data.dataset import Dataset
 from casa.data.twins import has_twins
 from casa.training.fitting import acts, fit_to_data, inert
@@ -12,7 +12,7 @@ from casa.training.fitting import acts, fit_to_data, inert
 # What these name is in a run's key by its content or its effects, or is not part of a result.
 _NOT_IDENTITY = ("recipe", "train.device", "train.gpu_kernels", "body.models", "body.vposer")
 # Settings that earlier releases lack. At their defaults, a run has the key that it had there.
-_LATER = ("model.encoder", "train.optimizer", "train.weight_decay", "train.keep")
+_LATER = ("train.init", "model.encoder", "train.optimizer", "train.weight_decay", "train.keep")
 
 
 def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def identity(config: Config, dataset: Dataset, objective: str) -> dict[str, Any]
 def _revision(config: Config) -> int:
     """Changes to a part of the method. Runs that do not use the part keep their keys."""
     loss = config.loss
-    weighs_activity = loss.kind in MATCHING_LOSSES and (loss.favour_motion or loss.cross_share)
+    weighs_activity = not config.samples_frames and (loss.favour_motion or loss.cross_share)
     return int(
         any([weighs_activity, config.model.timeline, config.data.window, loss.kind == "lav"])
     )

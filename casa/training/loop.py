@@ -1,14 +1,16 @@
 """Step runs to their end."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from casa.aligner.trained import TrainedModel
 from casa.config import resolve
+from casa.config.plugins import PluginFile
 from casa.data import load_dataset
 from casa.data.dataset import Dataset
+from casa.training.rehearsal import rehearse_training
 from casa.training.run import Run
 
 _QUIET_SECONDS = 1.0
@@ -41,10 +43,12 @@ def train(
     data: Dataset | str | Path,
     settings: Mapping[str, Any] | None = None,
     objective: str | None = None,
+    plugins: PluginFile | Iterable[PluginFile] = (),
 ) -> TrainedModel:
     """Train on a dataset, its path or "demo", and return the best model by validation."""
-    config = resolve(settings)
+    config = resolve(settings, plugins)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, config.body.models)
+    rehearse_training(config, dataset)
     run = Run(dataset, config, objective)
     while not run.done:
         run.step()

@@ -30,14 +30,20 @@ class Optimizer:
     """All that a step changes: the weights, the gradient's moments and the summed loss.
 
     Muon takes the `matrices`, as `Layout.matrices` gives them, and leaves the rest to AdamW.
+    After the first `learned` weights comes state, which has no gradient and does not decay.
     """
 
     def __init__(
-        self, config: TrainConfig, weights: Tensor, matrices: Iterable[np.ndarray] = ()
+        self,
+        config: TrainConfig,
+        weights: Tensor,
+        matrices: Iterable[np.ndarray] = (),
+        learned: int | None = None,
     ) -> None:
         self.config, self.weights = config, weights
         self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
         self.loss_sum = weights.new_zeros(1)
+        self._learned = slice(learned)
         self._muon = Matrices(matrices, weights.device) if config.optimizer == "muon" else None
 
     def tensors(self) -> dict[str, Tensor]:
@@ -58,9 +64,9 @@ class Optimizer:
         gradient = gradient * (self.config.clip / (gradient.norm() + 1e-6)).clamp_max(1)
         if decay := self.config.weight_decay:
             if self.config.optimizer == "adam":
-                gradient.add_(self.weights, alpha=decay)
+                gradient[self._learned].add_(self.weights[self._learned], alpha=decay)
             else:
-                self.weights.mul_(1 + decay * rate)
+                self.weights[self._learned].mul_(1 + decay * rate)
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square(), 1 - BETAS[1])
         step = self.mean / self.square.sqrt().add_(epsilon)

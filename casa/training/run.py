@@ -23,10 +23,10 @@ from casa.errors import Diverged, InputError
 from casa.losses.total import Loss
 from casa.metrics import metrics_of
 from casa.metrics.scoring import score
-from casa.model import Network
 from casa.model.embedder import Embedder
 from casa.training.engine import ENGINES, choose_device
 from casa.training.fitting import choose_objective, fit_to_data, prepared
+from casa.training.initial import Initial, with_initial
 from casa.training.key import identity
 from casa.training.optimizer import Optimizer, learning_rate
 from casa.training.sampler import Sampler
@@ -38,21 +38,25 @@ LOG_ENTRIES = 100
 
 class Run:
     def __init__(self, dataset: Dataset, config: Config, objective: str | None = None) -> None:
-        self.dataset, self.config = dataset, fit_to_data(config, dataset)
+        self.dataset, self.config = dataset, fit_to_data(with_initial(config), dataset)
         config = self.config
         self.objective = choose_objective(config, dataset, objective)
         self.splits, normalizer = prepared(dataset, config.data)
         self.seen = Seen.of(dataset, self.splits, normalizer.joints)
         self.corpus = corpus_of(self.splits.train, normalizer, config.data.window)
-        self.network = Network(config, self.corpus.frames.shape[1])
         self.sampler = Sampler(self.corpus, config)
 
-        device, layout = choose_device(config.train), self.network.layout
+        device = choose_device(config.train)
         self.augmenter = Augmenter(dataset, self.corpus, config, self.sampler.longest, device)
-        weights = layout.pack(layout.initial(config.seed)).to(device)
-        self.optimizer = Optimizer(config.train, weights, layout.matrices())
+        loss = Loss(config, self.augmenter)
+        self.network, layout = loss.network, loss.network.layout
+        first = layout.initial(config.seed)
+        if config.initial:
+            initial = Initial(config, dataset)
+            first, self.seen = initial.weights(first), self.seen | initial.seen
+        weights = layout.pack(first).to(device)
+        self.optimizer = Optimizer(config.train, weights, layout.matrices(), layout.learned)
         self._best_weights = self.optimizer.weights.clone()
-        loss = Loss(config, self.network, self.augmenter)
         self.engine = ENGINES[device.type](loss, self.optimizer, self.sampler)
 
         self.steps_done, self.best_step = 0, 0
@@ -99,7 +103,7 @@ class Run:
             "objective": self.objective,
             "score": self.best_score,
             "data": self.dataset.digest,
-            "pose_prior": self.augmenter.prior_name,
+            "pose_prior": self.augmenter.setup.prior_name,
         }
         model = self._model(weights.to(self.engine.device), info)
         model.seen = self.seen
@@ -190,7 +194,7 @@ class Run:
 
     def _link_steps(self) -> set[int]:
         loss, steps = self.config.loss, self.config.train.steps
-        if not (self.sampler.matching and loss.cross_share):
+        if not (self.config.uses_targets and loss.cross_share):
             return set()
         gap = (1 - loss.cross_start) / loss.cross_refreshes
         return {int(steps * (loss.cross_start + n * gap)) for n in range(loss.cross_refreshes)}

@@ -1,41 +1,29 @@
-"""Which frames each view of a batch shows, and which frames of a pair belong together.
-
-This is the temporal augmentation. It decides the shapes of a step, so it runs on the host.
-"""
+"""Which recordings the views of a step show, and which frames of a pair belong together."""
 
 import numpy as np
 import torch
 
+from casa.augment.temporal import Temporal
 from casa.batches.corpus import Corpus
 from casa.batches.links import Links
 from casa.batches.views import DRAWS, Views
 from casa.config import Config
-from casa.config.schema import MATCHING_LOSSES
-from casa.losses import pair_losses
+from casa.config.declared import training_plugins
+from casa.losses.sampled import sample_frames
 from casa.util.random_streams import generator
-
-_SPEED_KNOTS, _SEGMENTS = 5, 16
-_SPEED_BASIS = np.array(
-    [
-        np.interp(np.linspace(0, _SPEED_KNOTS - 1, _SEGMENTS), range(_SPEED_KNOTS), knot)
-        for knot in np.eye(_SPEED_KNOTS)
-    ]
-)
 
 
 class Sampler:
     def __init__(self, corpus: Corpus, config: Config) -> None:
-        self.corpus, self.config = corpus, config
-        self.matching = config.loss.kind in MATCHING_LOSSES
-        self.stride, self.pairs = corpus.timebase.stride, config.train.batch_size
-        self.warps = config.augment.temporal and config.augment.timing == "warp"
+        self.corpus, self.config, self.pairs = corpus, config, config.train.batch_size
+        self._timing = Temporal(corpus, config)
+        self.matching = not config.samples_frames
         # No view has more frames than this.
-        self.longest = config.loss.frames
-        if self.matching:
-            slowest = 2**config.augment.speed if self.warps else 1
-            self.longest = int((corpus.lengths.max() - 1) / self.stride * slowest) + 2
-            self.longest = min(self.longest, config.data.window or self.longest)
-        self._changed = np.repeat([config.augment.both_views, True], self.pairs)
+        self.longest = self._timing.longest if self.matching else config.loss.frames
+        plugins = training_plugins(config)
+        # Shards would part a recording from its neighbour, and break a plugin's batch-wide sums.
+        self.one_piece = bool(plugins) or not self.matching
+        self._needs_pairs = bool(plugins) or config.crosses_views
 
     def draw(self, step: int, links: Links | None = None) -> Views:
         """The views of a step. With `links`, some pairs are of two different recordings."""
@@ -58,7 +46,7 @@ class Sampler:
         else:
             anchor = anchor * (self.corpus.lengths[first] - 1)
         anchor = np.append(anchor, links.carry(link, anchor) if links else anchor)
-        view, time = (self._warped if self.warps else self._thinned)(recording, anchor, timing)
+        view, time = self._timing(recording, anchor, timing)
 
         moment = links.carry(np.append(link, links.reverse(link))[view], time) if links else time
         lengths, other = np.bincount(view, minlength=2 * pairs), (view + pairs) % (2 * pairs)
@@ -66,69 +54,24 @@ class Sampler:
         if self.config.loss.sigma:
             blur = generator(seed, "targets", step).normal(0, self.config.loss.sigma, len(target))
             target = np.clip(target + blur, 0, lengths[other] - 1)
-        weight = inside & self._changed[view]
+        weight = inside & self._timing.changed[view]
         if self.config.loss.favour_motion:
             frame = self.corpus.starts[recording][view] + time.astype(int)
             weight = weight * self.corpus.activity[frame]
         return Views(recording, lengths, draws, time, target, weight / max(weight.sum(), 1e-9))
 
-    def _thinned(
-        self, recording: np.ndarray, anchor: np.ndarray, random: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Every frame, less a random share of them where the view is augmented."""
-        last = self.corpus.lengths[recording] - 1
-        lengths = np.minimum(last // self.stride + 1, self.longest)
-        span = (lengths - 1) * self.stride
-        start = np.clip(np.round(anchor - span / 2), 0, last - span)
-        view, index = _rows(lengths)
-        if self.config.augment.temporal:
-            dropped = random.uniform(0, self.config.augment.drop, len(lengths)) * self._changed
-            # Sorting leaves each view's rows in their place, shuffled: `index` is then a rank.
-            shuffled = np.argsort(view + random.random(len(view)))
-            kept = np.sort(shuffled[index >= (dropped * lengths).astype(int)[view]])
-            view, index = view[kept], index[kept]
-        return view, start[view] + index * self.stride
-
-    def _warped(
-        self, recording: np.ndarray, anchor: np.ndarray, random: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A crop, played at another tempo that changes smoothly."""
-        augment, changed, count = self.config.augment, self._changed, len(recording)
-        cropped, place = random.random((2, count))
-        octaves = random.uniform(-1, 1, (count, 1 + _SPEED_KNOTS)) * changed[:, None]
-        last = self.corpus.lengths[recording] - 1
-        step = self.stride * 2 ** (augment.speed * octaves[:, 0])
-        span = np.minimum(last * (1 - augment.crop * cropped * changed), step * (self.longest - 1))
-        earliest, latest = np.maximum(anchor - span, 0), np.minimum(anchor, last - span)
-        start = earliest + place * (latest - earliest)
-        lengths = np.round(span / step).astype(int) + 1
-
-        travelled = np.cumsum(2 ** (augment.warp * octaves[:, 1:]) @ _SPEED_BASIS, 1)
-        knots = np.column_stack(
-            [start, start[:, None] + span[:, None] * travelled / travelled[:, -1:]]
-        )
-        view, index = _rows(lengths)
-        along = view * (_SEGMENTS + 1) + index * (_SEGMENTS / np.maximum(lengths - 1, 1))[view]
-        time = np.interp(along, np.arange(knots.size), knots.ravel())
-        return view, np.clip(time, 0, last[view])
-
     def _sampled(self, first: np.ndarray, draws: np.ndarray, random: np.random.Generator) -> Views:
-        """A few frames from each recording, for the losses of the other methods."""
-        count = self.config.loss.frames
+        """A few frames from each recording, for the losses that ask for that."""
+        count, traits = self.config.loss.frames, self.config.loss_traits
         uniform = torch.from_numpy(random.random((2, self.pairs, count)))
-        frames = pair_losses.sample_frames(uniform[0], torch.from_numpy(self.corpus.lengths[first]))
-        lengths = np.repeat([count, 0], self.pairs)
-        if self.config.loss.kind == "tcn":
-            frames = torch.cat([frames, pair_losses.nearby_frames(frames, uniform[1])])
-            lengths[:] = count
-        time = frames.flatten().numpy()
+        sides = [sample_frames(uniform[0], torch.from_numpy(self.corpus.lengths[first]))]
+        if "second_view" in traits:
+            sides.append(traits["second_view"](sides[0], uniform[1]))
+        elif self._needs_pairs:
+            sides.append(sides[0])  # each recording is its own pair, as when it is embedded
+        lengths = np.repeat([count, count * (len(sides) - 1)], self.pairs)
+        time = torch.cat(sides).flatten().numpy()
         return Views(np.tile(first, 2), lengths, draws, time, *np.zeros((2, len(time))))
-
-
-def _rows(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, its view and its number in that view."""
-    view = np.repeat(np.arange(len(lengths)), lengths)
-    return view, np.arange(len(view)) - (lengths.cumsum() - lengths)[view]
 
 
 def _locate(

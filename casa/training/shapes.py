@@ -18,8 +18,7 @@ def shards(views: Views, sampler: Sampler, multiple: int) -> list[tuple[int, Sha
     """For a CPU: (first pair, shape) of about equal parts of the batch, the largest first."""
     lengths = views.lengths.reshape(2, -1)
     stops = lengths.sum(0).cumsum()
-    # The other methods' losses pair each recording with its neighbour, so they stay whole.
-    count = 2 * math.ceil(stops[-1] / (2 * SHARD_ROWS)) if sampler.matching else 1
+    count = 1 if sampler.one_piece else 2 * math.ceil(stops[-1] / (2 * SHARD_ROWS))
     cuts = np.searchsorted(stops - lengths.sum(0) / 2, np.arange(count + 1) * stops[-1] / count)
     found = []
     for first, stop in pairwise(np.unique(cuts).tolist()):

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from casa.augment import angle, vposer
 from casa.augment.noise import Noise
 from casa.batches.batch import Batch, Shape, pack
 from casa.body import load_body
+from casa.body.priors import fit_pose_prior
 from casa.config import resolve
 from casa.data import load_dataset
 from casa.data.demo import demo_dataset
@@ -103,14 +105,14 @@ def test_angle_turns_bones_by_ten_degrees_and_keeps_their_lengths(dims):
 def test_vposer_moves_the_latent_pose_by_the_stated_amount():
     always = {"augment.probability": 1}
     moved = Drawn("temporal", "vposer", settings=always)
-    prior = moved.run.augmenter._prior
+    prior = fit_pose_prior(np.concatenate(moved.run.corpus.poses).reshape(-1, 3 * len(DEMO.joints)))
     a, b = (
         torch.from_numpy(np.concatenate(v)).flatten(1) for v in zip(*moved.changed(), strict=True)
     )
     noise = Noise(
         moved.run.augmenter.table, moved.batch.draws, moved.batch.frames, moved.batch.frames.split
     )
-    latent = prior.encode(a) + 0.1 * noise.smooth("vposer", prior.latent)
+    latent = prior.encode(a) + 0.1 * noise.smooth(vposer.SLOT, prior.latent)
     torch.testing.assert_close(b, prior.decode(latent), atol=1e-4, rtol=0)
     assert moved.run.best().info["pose_prior"] == "autoencoder"
 
@@ -118,7 +120,7 @@ def test_vposer_moves_the_latent_pose_by_the_stated_amount():
 def test_smooth_noise_has_the_papers_covariance():
     drawn = Drawn()
     noise = Noise(drawn.run.augmenter.table, drawn.batch.draws, drawn.batch.frames, 0)
-    views = np.split(noise.smooth("angle", 100).numpy(), drawn.views.lengths.cumsum()[:-1])
+    views = np.split(noise.smooth(angle.SLOT, 100).numpy(), drawn.views.lengths.cumsum()[:-1])
     at = np.array([0, 0.25, 0.5, 0.9])
     samples = np.concatenate([view[(at * len(view)).astype(int)] for view in views], axis=1)
     np.testing.assert_allclose(np.cov(samples), 1 - np.abs(at[:, None] - at) / 2, atol=0.04)
@@ -164,7 +166,6 @@ def test_pose_parameters_are_augmented_through_the_body_model(tmp_path, switch, 
     }
     drawn = Drawn("temporal", switch, dataset=dataset, pairs=100, settings=settings)
     assert len(drawn.changed()) / 100 == pytest.approx(0.3, abs=0.12)
-    assert drawn.run.augmenter._bones is None
     augmenter = drawn.run.augmenter
-    torch.testing.assert_close(augmenter._body._unchanged, augmenter.frames, atol=1e-3, rtol=0)
+    torch.testing.assert_close(augmenter.setup.body._unchanged, augmenter.frames, atol=1e-3, rtol=0)
     assert drawn.run.best().info["pose_prior"] == ("vposer" if switch == "vposer" else None)

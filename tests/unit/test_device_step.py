@@ -60,7 +60,7 @@ def step_without_values(run):
     optimizer = Optimizer(run.config.train, run.optimizer.weights.to(meta), matrices)
     views = run.sampler.draw(0)
     shape = Ladder(run.sampler, tight=True).shape(views)
-    loss, weights = Loss(run.config, run.network, augmenter), optimizer.weights.bfloat16()
+    loss, weights = Loss(run.config, augmenter), optimizer.weights.bfloat16()
     found = gradient(loss, weights, pack(views, shape).to(meta), shape).float()
     optimizer.update(found.sum(), found, optimizer.rates(0).to(meta))
     return found

@@ -6,7 +6,7 @@ import torch
 from casa.batches.batch import Batch, Shape, pack
 from casa.config import resolve
 from casa.data.demo import demo_dataset
-from casa.losses.total import matching_loss
+from casa.losses.matching import matching_loss
 from casa.training.run import Run
 
 WIDTH, PAIRS = 8, 3

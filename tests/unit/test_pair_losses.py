@@ -6,7 +6,11 @@ import math
 import pytest
 import torch
 
-from casa.losses import pair_losses
+from casa.losses.lav import lav, soft_dtw
+from casa.losses.sal import shuffle_and_learn
+from casa.losses.sampled import sample_frames
+from casa.losses.tcc import tcc
+from casa.losses.tcn import nearby_frames, tcn
 
 B, T, E = 3, 6, 4
 LENGTHS = torch.tensor([40, 25, 90])
@@ -16,7 +20,7 @@ def uniform(*shape):
     return torch.rand(shape, generator=torch.Generator().manual_seed(len(shape)))
 
 
-FRAMES = pair_losses.sample_frames(uniform(B, T), LENGTHS)
+FRAMES = sample_frames(uniform(B, T), LENGTHS)
 
 
 @pytest.fixture
@@ -55,14 +59,14 @@ def test_tcc(z):
         mean = (beta * time).sum()
         variance = (beta * (time - mean) ** 2).sum() + 1e-8
         terms.append((time[i] - mean) ** 2 / variance + 0.001 * variance.log())
-    assert_same(pair_losses.tcc(z, FRAMES, LENGTHS), sum(terms) / len(terms), z)
+    assert_same(tcc(z, FRAMES, LENGTHS), sum(terms) / len(terms), z)
 
 
 @pytest.mark.parametrize("shape", [(5, 5), (3, 7), (7, 3), (1, 4), (4, 1), (1, 1)])
 def test_soft_dtw(shape):
     cost = uniform(2, *shape).double().requires_grad_()
     naive = torch.stack([naive_soft_dtw(matrix, 0.1) for matrix in cost])
-    assert_same(pair_losses.soft_dtw(cost, 0.1).sum(), naive.sum(), cost)
+    assert_same(soft_dtw(cost, 0.1).sum(), naive.sum(), cost)
 
 
 def test_lav(z):
@@ -81,7 +85,7 @@ def test_lav(z):
         cost = torch.stack([distance(x, y) for x in unit[a] for y in unit[b]]).view(T, T)
         return (naive_soft_dtw(cost, 0.1) + 0.5 * (contrastive_idm(a) + contrastive_idm(b))) / T
 
-    assert_same(pair_losses.lav(z, FRAMES, LENGTHS), sum(pair(b, b - 1) for b in range(B)) / B, z)
+    assert_same(lav(z, FRAMES, LENGTHS), sum(pair(b, b - 1) for b in range(B)) / B, z)
 
 
 def test_tcn(z):
@@ -92,7 +96,7 @@ def test_tcn(z):
         for a, p in zip(anchors, positives, strict=True)
         for i in range(3)
     ]
-    assert_same(pair_losses.tcn(anchors, positives), sum(terms) / len(terms), z)
+    assert_same(tcn(anchors, positives), sum(terms) / len(terms), z)
 
 
 def test_shuffle_and_learn(z):
@@ -106,25 +110,25 @@ def test_shuffle_and_learn(z):
         in_order = b < middle < d or b > middle > d
         logits = classifier(z[recording, [b, middle, d]].flatten())
         terms.append(-logits.log_softmax(0)[0 if in_order else 1])
-    assert_same(pair_losses.shuffle_and_learn(z, classifier, draws), sum(terms) / len(terms), z)
+    assert_same(shuffle_and_learn(z, classifier, draws), sum(terms) / len(terms), z)
 
 
 def test_sampled_frames_are_ordered_and_inside_the_recording():
     lengths = torch.tensor([1, 3, 20, 4000])
     for draws in (torch.zeros(4, 20), uniform(4, 20), torch.full((4, 20), 1 - 2**-24)):
-        frames = pair_losses.sample_frames(draws, lengths)
+        frames = sample_frames(draws, lengths)
         assert (
             (frames.diff() >= 0).all() and (frames >= 0).all() and (frames < lengths[:, None]).all()
         )
         assert frames[3, 0] <= 200 and frames[3, -1] >= 3800
     anchors = torch.full((1, 200), 9)
-    assert pair_losses.nearby_frames(anchors, uniform(1, 200)).unique().tolist() == [4, 5, 6, 7, 8]
+    assert nearby_frames(anchors, uniform(1, 200)).unique().tolist() == [4, 5, 6, 7, 8]
 
 
 @pytest.mark.parametrize("scale", [0, 1000])
-@pytest.mark.parametrize("loss", [pair_losses.tcc, pair_losses.lav])
+@pytest.mark.parametrize("loss", [tcc, lav])
 def test_collapsed_and_huge_embeddings_stay_finite_in_float32(loss, scale):
     z = (scale * uniform(B, 20, E)).requires_grad_()
-    value = loss(z, pair_losses.sample_frames(uniform(B, 20), LENGTHS), LENGTHS)
+    value = loss(z, sample_frames(uniform(B, 20), LENGTHS), LENGTHS)
     value.backward()
     assert math.isfinite(value.item()) and z.grad.isfinite().all()

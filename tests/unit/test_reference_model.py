@@ -9,7 +9,7 @@ import torch
 from casa.batches.batch import Batch, Shape, pack
 from casa.batches.views import DRAWS, Views
 from casa.config import resolve
-from casa.losses.total import matching_loss
+from casa.losses.matching import matching_loss
 from casa.model import Network
 from casa.model.embedder import Embedder
 

@@ -1,10 +1,37 @@
-"""Turn the bones of any skeleton about their parents, keeping their lengths."""
+"""Turn the joints: a body model's pose parameters, or else the bones of any skeleton."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
+
+from casa.augment.stage import Rows, Setup, Stage
+from casa.config.registry import augmentation
+from casa.util.lazy import Tensor, torch
+
+SLOT = 2
+
+
+@augmentation(packed=True, order=20, slot=SLOT)
+def angle(setup: Setup) -> Stage:
+    settings = setup.config.augment
+
+    def angles(rows: Rows, count: int) -> Tensor:
+        size = rows.noise.coin(SLOT, settings.probability) * math.radians(settings.angle_sigma)
+        return rows.noise.smooth(SLOT, count).mul_(size)
+
+    if "models" in setup.licensed:
+        posed = setup.posed_body()
+        mask = posed.body.angle_mask
+        return lambda rows: rows.repose(posed, lambda pose: pose + angles(rows, len(mask)) * mask)
+    bones = Bones(setup.corpus.parents, setup.normalizer.dims, setup.origin, setup.device)
+
+    def stage(rows: Rows) -> None:
+        rows.poses = bones.turn(rows.poses, angles(rows, bones.angles))
+
+    return stage
 
 
 class Bones:
