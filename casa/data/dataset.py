@@ -85,6 +85,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     mark_names: tuple[str, ...] = ()
     phase_names: tuple[str, ...] = ()
+    labelled_in_seconds: bool = False
+    """Its events.csv gave the marks as times, so `casa label` writes times too."""
 
     def __post_init__(self) -> None:
         if not self.recordings:

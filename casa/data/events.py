@@ -1,34 +1,34 @@
-"""events.csv: a row per recording, with optional subject, action, split and fps, and its events."""
+"""events.csv: labels in one of three layouts, with optional subject, action, split and fps."""
 
 import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from casa.data.dataset import Recording, check_events
+from casa.data.dataset import Recording
+from casa.data.event_layouts import Cells, Labelled, key_of, layout_of, number_in
 from casa.data.problems import Problems, reading
 from casa.data.readers.formats import SUFFIXES
-from casa.data.table import BLANKS, Row, Sheet, check_width, find_table, from_text, read_text, tidy
+from casa.data.table import BLANKS, Row, Sheet, check_width, find_table, from_text, read_text
 from casa.errors import InputError
 
 FIELDS = ("recording", "subject", "action", "split", "fps")
 IGNORED = ("confidence", "source", "check", "note", "comment", "remark")
-_NUMBER = re.compile(r"[+-]?\d{1,12}([.,]\d+)?(e[+-]?0?\d)?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 def find_events_table(path: Path) -> Sheet | None:
-    return find_table(read_text(path), lambda cells: "recording" in map(_key, cells))
+    return find_table(read_text(path), lambda cells: "recording" in map(key_of, cells))
 
 
 def apply_events(
     path: Path, recordings: Sequence[Recording], unreadable: Sequence[str] = ()
-) -> tuple[list[Recording], tuple[str, ...]]:
-    """The recordings with what the file says of them, and the names of the events.
+) -> Labelled:
+    """The recordings with what the file says of them, and the dataset's fields that it sets.
 
     Rows for the `unreadable` recordings are passed over: they have a message already.
     """
@@ -36,79 +36,87 @@ def apply_events(
         table = find_events_table(path)
         if table is None:
             raise InputError("no header row with a column called recording")
-        fields, events = _columns(table.header)
+        keys = _keys(table.header)
         rows = list(table.rows)
-    # The file's events take the place of any that the recordings came with.
-    by_name = {r.name: dataclasses.replace(r, events=None) if events else r for r in recordings}
-    names, problems = _Names([*by_name, *unreadable]), Problems()
+    headings = zip(keys, map(from_text, table.header.cells), strict=True)
+    layout = layout_of({key: name for key, name in headings if _holds_labels(key)})
+    by_name = {recording.name: recording for recording in recordings}
+    names, problems, details = _Names([*by_name, *unreadable]), Problems(), _Details()
+    padding = [""] * len(keys)
+    cells = [dict(zip(keys, [*map(from_text, row.cells), *padding], strict=False)) for row in rows]
+
+    def described(row: Row, own: Cells) -> str:
+        name = names.find(own["recording"])
+        if name in by_name and (changes := details.new(name, own, row.line)):
+            by_name[name] = dataclasses.replace(by_name[name], **changes)
+        return name
+
+    # A time needs its recording's frame rate, which a later row may give.
+    for row, own in zip(rows, cells, strict=True):
+        with suppress(InputError):  # it comes again below, in its place among the problems
+            described(row, own)
     lines: dict[str, int] = {}
-    spellings: dict[tuple[str, str], str] = {}
-    for row in rows:
+    for row, own in zip(rows, cells, strict=True):
         with problems.at(path):
             check_width(row, table.header)
-        cells = [from_text(cell) for cell in row.cells] + [""] * len(table.header.cells)
         with problems.at(path, row.line):
-            name = names.find(cells[fields["recording"]])
-            if lines.setdefault(name, row.line) != row.line:
-                raise InputError(f"{name} has a row already, on line {lines[name]}")
+            name = described(row, own)
+            if lines.setdefault(name, row.line) != row.line and layout.one_row_each:
+                raise InputError(
+                    f"{name} has a row already, on line {lines[name]}. For events that recur, use "
+                    "the columns recording, event and frame"
+                )
             if name in by_name:
-                changes = _described({f: cells[at] for f, at in fields.items()}, spellings)
-                if events:
-                    frames = np.array([_frame(event, cells[at]) for event, at in events.items()])
-                    check_events(frames, len(by_name[name]), tuple(events))
-                    changes["events"] = frames
-                by_name[name] = dataclasses.replace(by_name[name], **changes)
+                layout.read(by_name[name], own, row.line)
     problems.check()
-    return list(by_name.values()), tuple(events)
+    labelled, fields = layout.apply(by_name.values())
+    notes = [f"{path.name}: the column {column} was passed over" for column in layout.unused]
+    return labelled, fields | {"notes": tuple(notes)}
 
 
-def _key(text: str) -> str:
-    return tidy(text).casefold()
-
-
-def _columns(header: Row) -> tuple[dict[str, int], dict[str, int]]:
-    keys = [_key(cell) for cell in header.cells]
+def _keys(header: Row) -> list[str]:
+    keys = [key_of(cell) for cell in header.cells]
     for index, key in enumerate(keys):
         if key and key in keys[:index]:
             raise InputError(f"line {header.line}: the column {header.cells[index]} comes twice")
-    fields = {key: index for index, key in enumerate(keys) if key in FIELDS}
-    events = {
-        from_text(header.cells[index]): index
-        for index, key in enumerate(keys)
-        if key
-        and key not in FIELDS
-        and key.removesuffix("s") not in IGNORED
-        and not key.startswith("unnamed: ")
-    }
-    return fields, events
+    return keys
 
 
-def _described(cells: dict[str, str], spellings: dict[tuple[str, str], str]) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
-    for field, cell in cells.items():
-        if field == "recording" or cell.lower() in BLANKS:
-            continue
+def _holds_labels(key: str) -> bool:
+    known = key in FIELDS or key.removesuffix("s") in IGNORED
+    return bool(key) and not known and not key.startswith("unnamed: ")
+
+
+class _Details:
+    """The subject, action, split and frame rate that the rows give for each recording."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[tuple[str, str], str] = {}
+        self._given: dict[tuple[str, str], tuple[Any, int]] = {}
+
+    def new(self, recording: str, cells: Cells, line: int) -> dict[str, Any]:
+        """What this row says that no earlier row of the recording did."""
+        changes = {}
+        for field in FIELDS[1:]:
+            if (cell := cells.get(field, "")).lower() in BLANKS:
+                continue
+            value = self._value(field, cell)
+            earlier, at = self._given.setdefault((recording, field), (value, line))
+            if earlier != value:
+                raise InputError(f"{recording} has {field} {cell} here, but {earlier} on line {at}")
+            if at == line:
+                changes[field] = value
+        return changes
+
+    def _value(self, field: str, cell: str) -> Any:
         if field == "fps":
-            if not _NUMBER.fullmatch(cell):
+            if np.isnan(rate := number_in(cell)):
                 raise InputError(f"fps: {cell!r} is not a number")
-            changes[field] = float(cell.replace(",", "."))
-        elif field == "split":
-            changes[field] = cell.lower()
-        else:  # "Anna" and "anna" are one person, who must not land in two splits
-            changes[field] = spellings.setdefault((field, _key(cell)), cell)
-    return changes
-
-
-def _frame(event: str, cell: str) -> int:
-    if cell.lower() in BLANKS:
-        return -1
-    frame = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else np.nan
-    if not frame.is_integer() or _THOUSANDS.fullmatch(cell):
-        raise InputError(
-            f"{event}: {cell[:40]!r} is not a plain frame number like 1250. Every column but "
-            f"{', '.join(FIELDS)} and notes is an event"
-        )
-    return int(frame)
+            return rate
+        if field == "split":
+            return cell.lower()
+        # "Anna" and "anna" are one person, who must not land in two splits.
+        return self._spellings.setdefault((field, key_of(cell)), cell)
 
 
 class _Names:
@@ -137,7 +145,7 @@ class _Names:
 
 def _forms(name: str) -> list[str]:
     """Ever looser spellings. The last is for spreadsheets, which turn 0007 into 7."""
-    path = PurePosixPath(_key(name).replace("\\", "/"))
+    path = PurePosixPath(key_of(name).replace("\\", "/"))
     bare = path.with_suffix("") if path.suffix in SUFFIXES else path
     number = str(int(bare.name)) if re.fullmatch(r"\d{1,18}", bare.name) else bare.name
     return [name, str(path), str(bare), bare.name, number]

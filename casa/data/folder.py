@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from casa.data.dataset import Dataset
 from casa.data.events import apply_events, find_events_table
@@ -18,6 +19,7 @@ from casa.errors import InputError
 from casa.util import file_kinds, limits
 
 EVENTS_FILES = ("events.csv", "events.tsv")
+_LABEL_NAMES = {"event_names": "events", "mark_names": "marks", "phase_names": "phases"}
 _STORE_FOLDERS = ("casa-store", "__MACOSX")
 
 
@@ -48,24 +50,25 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
             unreadable.pop()
 
     recordings = [recording for part in parts for recording in part.recordings]
-    event_names = {part.event_names for part in parts} - {()}
+    fields: dict[str, Any] = {}
     for sheet in sheets:
         with problems.at(sheet):
-            recordings, names = apply_events(sheet, recordings, unreadable)
-            event_names = {names} if names else event_names
+            recordings, fields = apply_events(sheet, recordings, unreadable)
+            notes += fields.pop("notes")
     problems.check()
     with reading(folder):
         if not recordings:
             known = f"it holds no recordings: casa reads {', '.join(SUFFIXES)}"
             raise InputError(". ".join([known, *notes[:1]]))
-        if len(event_names) > 1:
-            raise InputError("its dataset files name different events")
-        dataset = merge(folder.resolve().name, recordings, {part.body for part in parts})
+        for field, what in _LABEL_NAMES.items():
+            names = {getattr(part, field) for part in parts} - {()}
+            if field not in fields and len(names) > 1:
+                raise InputError(f"its dataset files name different {what}")
+            fields.setdefault(field, next(iter(names), ()))
+        dataset = merge(folder.resolve().name, recordings, {part.body for part in parts}, **fields)
     if len(dataset.actions) > 1 and (loose := [r.name for r in recordings if not r.action]):
         notes.append(f"sweeps run per action, and these have none: {listed(loose)}")
-    return dataclasses.replace(
-        dataset, event_names=next(iter(event_names), ()), notes=(*notes, *dataset.notes)
-    )
+    return dataclasses.replace(dataset, notes=(*notes, *dataset.notes))
 
 
 def files_read(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +16,13 @@ _FEWEST_JOINTS = 4
 _LISTED = 12
 
 
-def merge(name: str, recordings: Sequence[Recording], bodies: set[str | None]) -> Dataset:
+def merge(
+    name: str, recordings: Sequence[Recording], bodies: set[str | None], **fields: Any
+) -> Dataset:
     """Use the commonest skeleton, less the joints that another convention has no match for.
 
     A file that just lacks some of its joints, as when a marker fell off, has gaps there.
+    `fields` are the dataset's own, such as the names of its events.
     """
     _check_dims(recordings)
     counts = Counter(recording.joints for recording in recordings)
@@ -43,7 +47,7 @@ def merge(name: str, recordings: Sequence[Recording], bodies: set[str | None]) -
     notes = [f"not in every file, so left out: {listed(dict.fromkeys(left_out))}"] * bool(left_out)
     body = next(iter(bodies)) if len(bodies) == len(counts) == 1 else None
     merged = tuple(_on_joints(r, used[r.joints], joints, parents, body) for r in recordings)
-    return Dataset(name, merged, joints, parents, body=body, notes=tuple(notes))
+    return Dataset(name, merged, joints, parents, body=body, notes=tuple(notes), **fields)
 
 
 def common_ground(a: Recording, b: Recording) -> Dataset:

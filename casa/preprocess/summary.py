@@ -31,6 +31,8 @@ def summarize(dataset: Dataset, settings: DataConfig) -> dict[str, Any]:
         "subjects": len({r.subject for r in recordings} - {None}),
         "actions": list(dataset.actions),
         "events": list(dataset.event_names),
+        "marks": list(dataset.mark_names),
+        "phases": list(dataset.phase_names),
         "labelled": sum(r.labelled for r in recordings),
         "split": {
             part: list(parts.values()).count(part) for part in ("train", "validation", "test")
@@ -54,6 +56,7 @@ def summarize(dataset: Dataset, settings: DataConfig) -> dict[str, Any]:
                 "action": r.action,
                 "split": parts.get(r),
                 "events": None if r.events is None else r.events.tolist(),
+                "marks": None if r.marks is None else r.marks.tolist(),
             }
             for r, missing in zip(recordings, gaps, strict=True)
         ],

@@ -121,7 +121,8 @@ def _print_overview(summary: dict[str, Any]) -> None:
         "missing": f"{summary['missing']:.1%} of points" + (f" (most: {most})" if most else ""),
         "subjects": summary["subjects"] or "none named",
         "actions": ", ".join(summary["actions"]) or "none named",
-        "events": ", ".join(summary["events"]) or "none",
+        "events": ", ".join(summary["marks"] or summary["events"]) or "none",
+        **({"steps": ", ".join(summary["phases"])} if summary["phases"] else {}),
         "labelled": f"{summary['labelled']} of {summary['recordings']}",
         "split": ", ".join(f"{count} {part}" for part, count in summary["split"].items()),
     }
@@ -138,6 +139,7 @@ def _print_recordings(details: list[dict[str, Any]]) -> None:
             "fps": row["fps"] and f"{row['fps']:g}",
             "missing": f"{row['missing']:.1%}",
             "events": " ".join(str(frame) if frame >= 0 else "?" for frame in row["events"] or ()),
+            "marks": None if row["events"] else len(row["marks"] or ()),
         }
         for row in details[:_LISTED_RECORDINGS]
     ]
