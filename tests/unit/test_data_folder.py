@@ -15,8 +15,8 @@ CLEAN = "recording,subject,split,up,down\ntake 2,Zoë,test,1,5\ntake 10,Zoë,,,\
 
 @pytest.fixture
 def folder(tmp_path):
-    for name in ("take 10", "take 2", "0007", "café"):
-        np.save(tmp_path / f"{name}.npy", np.ones((10, 2, 2)))
+    for seed, name in enumerate(("take 10", "take 2", "0007", "café")):
+        np.save(tmp_path / f"{name}.npy", np.random.default_rng(seed).random((10, 2, 2)))
     return tmp_path
 
 
