@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ class Seen:
 def scorable(model: object, dataset: Dataset, splits: Splits, split: str = "test") -> Scorable:
     """The recordings of `split` that `model` may be scored on. See `unseen`."""
     seen, held_out = getattr(model, "seen", None), getattr(splits, split)
-    notes = caveats(splits, split)
+    notes = []
     trained_on = getattr(model, "info", {}).get("data")
     if trained_on and not seen and (trained_on != dataset.digest or has_twins(dataset.recordings)):
         notes.append(
@@ -77,9 +78,13 @@ def scorable(model: object, dataset: Dataset, splits: Splits, split: str = "test
             "has changed since. The scores may include training recordings."
         )
     if split == "validation" and splits.validation == splits.train:
-        return Scorable(held_out, notes)
+        return Scorable(held_out, notes + caveats(splits, split))
     left = unseen(seen, dataset, held_out, split)
-    return Scorable(left.recordings, left.notes + notes)
+    if seen:  # the sides that count are the model's own, whatever the split is now
+        known = {name for each in seen.sources for name in each.find(dataset, _BARRED[split])[0]}
+        learned = tuple(r for r in dataset.recordings if r.name in known)
+        splits = splits._replace(**{"train": learned, "validation": (), split: left.recordings})
+    return Scorable(left.recordings, left.notes + notes + caveats(splits, split))
 
 
 def unseen(
@@ -152,7 +157,7 @@ class _Source:
         # A subject that the training's own split had on both sides was never meant to be new.
         held = ~is_barred & (self.roles != _UNUSED)
         apart = {*self.subjects[is_barred].tolist()} - {*self.subjects[held].tolist(), _NO_SUBJECT}
-        shared = self._shared_with(dataset)
+        shared = _shared(self, dataset)
         names = {r.name for r, rows in shared.items() if is_barred[rows].any()}
         chosen = stand_ins(dataset.recordings)
         renamed = {
@@ -163,16 +168,18 @@ class _Source:
         # Any dataset may have a subject called 1.
         return names, (apart | renamed) - {_NO_SUBJECT} if shared else set()
 
-    def _shared_with(self, dataset: Dataset) -> dict[Recording, np.ndarray]:
-        """The recordings of `dataset` that were in this one, each with its rows here."""
-        available = self.layout if dataset.joints == unnamed(len(self.layout)) else dataset.joints
-        columns = match_joints(self.joints, available)
-        if None in columns or dataset.dims < self.dims:
-            return {}
-        index, recordings = Index(self.marks), dataset.recordings
-        marks = fingerprints(r.positions[:, np.array(columns), : self.dims] for r in recordings)
-        found = zip(recordings, map(index.find, marks), strict=True)
-        return {recording: rows for recording, rows in found if len(rows)}
+
+@lru_cache(maxsize=4)
+def _shared(source: _Source, dataset: Dataset) -> dict[Recording, np.ndarray]:
+    """The recordings of `dataset` that were in `source`, each with its rows there."""
+    available = source.layout if dataset.joints == unnamed(len(source.layout)) else dataset.joints
+    columns = match_joints(source.joints, available)
+    if None in columns or dataset.dims < source.dims:
+        return {}
+    index, recordings = Index(source.marks), dataset.recordings
+    marks = fingerprints(r.positions[:, np.array(columns), : source.dims] for r in recordings)
+    found = zip(recordings, map(index.find, marks), strict=True)
+    return {recording: rows for recording, rows in found if len(rows)}
 
 
 def _subject(recording: Recording) -> int:

@@ -125,6 +125,15 @@ def test_a_subject_that_the_split_had_on_both_sides_is_scored_with_a_note():
     assert "only test subject is also in training" in notes[0]
 
 
+def test_subjects_named_after_training_get_that_note_too():
+    nameless = changed(subject=lambda r: None)
+    seen = Seen.of(nameless, split(nameless, DataConfig()))
+    later = changed(subject=lambda r: f"person {int(r.name[-3:]) % 4}")
+    _, notes = scorable(SimpleNamespace(seen=seen), later, split(later, DataConfig()))
+    assert "left out" in notes[0]
+    assert "only test subject is also in training" in notes[1]
+
+
 def test_united_records_leave_out_what_either_has_seen():
     other = demo_dataset(recordings=16, frames=24, seed=1)
     parts = split(other, DataConfig())
