@@ -24,7 +24,7 @@ def has_twins(recordings: Sequence[Recording]) -> bool:
 def stand_ins(recordings: tuple[Recording, ...]) -> dict[Recording, Recording]:
     """For each recording, the one that is trained on or scored in its place: mostly itself."""
     marks = fingerprints(r.positions for r in recordings)
-    index, chosen = Index(marks), {}
+    index, chosen = Index(marks), dict[Recording, Recording]()
     for recording, mark in zip(recordings, marks, strict=True):
         if recording not in chosen:
             found = (recordings[at] for at in index.find(mark))
