@@ -25,16 +25,23 @@ class Timebase:
 
     def times(self, frames: int, fps: float | None) -> np.ndarray:
         """A recording's fractional frames at this rate, from its first to its last."""
-        ratio = self.fps / fps if self.fps and fps else 1.0
-        if abs(ratio - 1) < _SAME_RATE or frames == 1:
+        if (ratio := self._ratio(fps)) == 1 or frames == 1:
             return np.arange(frames, dtype=np.float64)
         return np.linspace(0, frames - 1, max(2, round((frames - 1) * ratio) + 1))
+
+    def own_frames(self, rows: int, fps: float | None) -> int:
+        """The frames at `fps` that give the network so many rows."""
+        return max(1, round(rows * self.stride / self._ratio(fps)))
 
     def resample(self, values: np.ndarray, fps: float | None) -> np.ndarray:
         """`values` [T, F] at this rate, averaged over the frames that the network will skip."""
         times = self.times(len(values), fps)
         skipped = self.stride * len(values) / len(times)
         return stretch(smooth(values, int(skipped // 2)), len(times))
+
+    def _ratio(self, fps: float | None) -> float:
+        ratio = self.fps / fps if self.fps and fps else 1.0
+        return 1.0 if abs(ratio - 1) < _SAME_RATE else ratio
 
 
 def stretch(values: np.ndarray, frames: int) -> np.ndarray:

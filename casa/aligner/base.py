@@ -16,6 +16,7 @@ from casa.preprocess.normalize import Normalizer, flat
 from casa.util import file_kinds
 
 if TYPE_CHECKING:
+    from casa.align.flexible import Match
     from casa.aligner.stream import Stream
     from casa.data.seen import Seen
 
@@ -48,17 +49,41 @@ class Aligner(ABC):
         for recording, fps in zip(recordings, rates, strict=True):
             stream = normalizer.causal()
             poses = flat(np.stack([stream.push(frame) for frame in normalizer.select(recording)]))
-            embeddings.append(self.embed_last([poses[: t + 1] for t in range(len(poses))], fps))
+            memory = self.memory(fps) or len(poses)
+            histories = [poses[max(0, t - memory) : t] for t in range(1, len(poses) + 1)]
+            embeddings.append(self.embed_last(histories, fps))
         return embeddings
 
-    def align(self, a: Motion, b: Motion, method: str = "dtw", partial: bool = False) -> np.ndarray:
-        """Matching frames [P, 2] of `a` and `b`; with `partial`, one covers part of the other."""
+    def align(
+        self, a: Motion, b: Motion, method: str | None = None, partial: bool | None = None
+    ) -> np.ndarray:
+        """Matching frames [P, 2] of `a` and `b`, by `flexible`, `dtw` or `nearest`.
+
+        The default is `flexible`: steps may repeat, be skipped or change their order, and a frame
+        of `a` with no counterpart has no row. Giving `partial` asks for DTW: of one recording as
+        a part of the other if true, and from end to end if false.
+        """
         from casa.align import align
 
+        method = method or ("flexible" if partial is None else "dtw")
         first, second = self.embed_all([a, b])
         if partial:
-            first, second = self.unplaced(first), self.unplaced(second)
-        return align(first, second, method, partial)
+            return align(self.unplaced(first), self.unplaced(second), method, partial)
+        return (
+            self.match(first, second).path if method == "flexible" else align(first, second, method)
+        )
+
+    def match(self, a: np.ndarray, b: np.ndarray) -> Match:
+        """The flexible alignment of two of this model's embeddings."""
+        from casa.align import check_embeddings
+        from casa.align.flexible import Clip, Match
+
+        check_embeddings(a, b)
+        return Match(Clip(self.unplaced(a), a), Clip(self.unplaced(b), b))
+
+    def memory(self, fps: float | None) -> int | None:
+        """How many of the latest frames an online embedding reads. None for all so far."""
+        return None
 
     def unplaced(self, embedding: np.ndarray) -> np.ndarray:
         """The embedding without its place on a timeline, which is less sure for a fragment."""

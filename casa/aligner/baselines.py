@@ -24,6 +24,9 @@ class Pose(Aligner):
     def embed_last(self, histories: Sequence[np.ndarray], fps: float | None) -> np.ndarray:
         return np.stack([history[-1] for history in histories])
 
+    def memory(self, fps: float | None) -> int:
+        return 1
+
 
 class Motion(Aligner):
     """The normalised pose and its velocity, which tells a way there from the way back."""
@@ -34,7 +37,10 @@ class Motion(Aligner):
         return list(map(with_velocity, recordings))
 
     def embed_last(self, histories: Sequence[np.ndarray], fps: float | None) -> np.ndarray:
-        return np.stack([_last_with_velocity(history[-_RECENT:]) for history in histories])
+        return np.stack([_last_with_velocity(history) for history in histories])
+
+    def memory(self, fps: float | None) -> int:
+        return _RECENT
 
 
 def _last_with_velocity(poses: np.ndarray) -> np.ndarray:

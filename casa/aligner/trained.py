@@ -36,6 +36,7 @@ class TrainedModel(Aligner):
     ) -> None:
         super().__init__(config, normalizer, info)
         self.timebase, self.embedder, self.timeline = timebase, embedder, timeline
+        self.online_window = config.data.window
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str, plugins: tuple[Plugin, ...] = ()) -> "TrainedModel":
@@ -58,6 +59,7 @@ class TrainedModel(Aligner):
             all_active = np.ones(len(template), np.float32)  # format 1 stores no activity
             timeline = Timeline(Track(template, arrays.get("timeline.activity", all_active)))
         model = cls(config, normalizer, timebase, embedder, timeline, header["info"])
+        model.online_window = header.get("online_window")  # before 0.3, the whole history
         if "seen" in header:
             model.seen = Seen.load(header["seen"], arrays)
         return model
@@ -68,6 +70,7 @@ class TrainedModel(Aligner):
             "normalizer": self.normalizer.to_json(),
             "timebase": asdict(self.timebase),
             "info": self.info,
+            "online_window": self.online_window,
         }
         arrays = self.embedder.network.layout.unpack(self.embedder.flat)
         if self.timeline:
@@ -100,6 +103,9 @@ class TrainedModel(Aligner):
             placed = map(self._placed, self.embedder.sequences(ending_now), ending_now)
             rows += [z[-1].copy() for z in placed]
         return np.stack(rows)
+
+    def memory(self, fps: float | None) -> int | None:
+        return self.timebase.own_frames(self.online_window, fps) if self.online_window else None
 
     def unplaced(self, embedding: np.ndarray) -> np.ndarray:
         return embedding[:, :-1] if self.timeline else embedding
