@@ -27,9 +27,9 @@ class Matrices:
     def orthogonalize(self, momentum: Tensor, rate: Tensor, step: Tensor) -> None:
         """Overwrite the matrices' cells of the flat `step` with Muon's."""
         for cells in self._stacks:
-            stack = momentum.index_select(0, cells.view(-1)).view(cells.shape)
+            stack = momentum.index_select(0, cells.flatten()).view(cells.shape)
             size = rate * (_ADAM_RMS * cells.shape[2] ** 0.5)
-            step.index_copy_(0, cells.view(-1), _newton_schulz(stack).mul_(size).view(-1))
+            step.index_copy_(0, cells.flatten(), _newton_schulz(stack).mul_(size).view(-1))
 
 
 def _newton_schulz(x: Tensor) -> Tensor:

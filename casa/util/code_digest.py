@@ -5,7 +5,7 @@ It is the same on every supported Python, which `ast.dump` and `ast.unparse` are
 
 import ast
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 _INCIDENTAL = ("ctx", "kind", "type_comment", "type_ignores")
@@ -17,7 +17,7 @@ def code_digest(source: str | bytes, without: Collection[str] = ()) -> str:
     kept = [each for each in statements if getattr(each, "name", None) not in without]
     while used := _used_by(kept, [each for each in statements if each not in kept]):
         kept = [each for each in statements if each in kept or each in used]
-    return hashlib.sha256(" ".join(_words(kept)).encode()).hexdigest()
+    return hashlib.sha256(_written(kept).encode()).hexdigest()
 
 
 def _used_by(users: list[ast.stmt], others: list[ast.stmt]) -> list[ast.stmt]:
@@ -27,27 +27,24 @@ def _used_by(users: list[ast.stmt], others: list[ast.stmt]) -> list[ast.stmt]:
     return [each for each in others if getattr(each, "name", None) in names]
 
 
-def _words(value: Any) -> Iterator[str]:
+def _written(value: Any) -> str:
     if isinstance(value, ast.Constant):
-        yield ascii(value.value)
-    elif isinstance(value, ast.JoinedStr):
+        return ascii(value.value)
+    if isinstance(value, ast.JoinedStr):
         # Python 3.12 leaves empty pieces in an f-string.
-        pieces = [each for each in value.values if getattr(each, "value", None) != ""]
-        yield "f"
-        yield from _words(pieces)
-    elif isinstance(value, ast.AST):
-        yield f"{type(value).__name__}("
-        for name, child in sorted(ast.iter_fields(value)):
-            # Each release adds fields, which are empty in code that earlier ones accept.
-            if name not in _INCIDENTAL and child is not None and child != []:
-                yield name
-                yield from _words(child)
-        yield ")"
-    elif isinstance(value, list):
-        yield "["
-        for each in value:
-            if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant)):
-                yield from _words(each)
-        yield "]"
-    else:
-        yield ascii(value)
+        return "f" + _written([each for each in value.values if getattr(each, "value", None) != ""])
+    if isinstance(value, ast.AST):
+        # Each release adds fields, which are empty in code that earlier ones accept.
+        fields = [
+            f"{name}={_written(child)}"
+            for name in value._fields
+            if name not in _INCIDENTAL and (child := getattr(value, name, None)) not in (None, [])
+        ]
+        return f"{type(value).__name__}({','.join(fields)})"
+    if isinstance(value, list):
+        return f"[{','.join([_written(each) for each in value if not _is_docstring(each)])}]"
+    return ascii(value)
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
