@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from casa.data.dataset import Recording
-from casa.metrics.sampling import SEED
+from casa.metrics import sampling
 
 CROPS_PER_RECORDING = 4
 MIN_CROPS = 32
@@ -15,8 +15,30 @@ MIN_CROPS = 32
 def crop_sources(lengths: Sequence[int]) -> list[list[np.ndarray]]:
     """For each recording, several crops, each as the fractional frames that it shows."""
     count = max(CROPS_PER_RECORDING, -(-MIN_CROPS // len(lengths)))
-    random = np.random.default_rng(SEED)
+    random = np.random.default_rng(sampling.SEED)
     return [[_draw(length, random) for _ in range(count)] for length in lengths]
+
+
+def trips(
+    sources: Sequence[Sequence[np.ndarray]], starts: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each of the recordings `starts`: frames of its joined crops, and weights that sum to 1.
+
+    Every crop counts the same. A sample is evenly spaced, from another offset each time.
+    """
+    most = max(sampling.FEWEST_ROUND_TRIPS, sampling.MAX_LOOKUPS // len(starts))
+    weights = [
+        np.concatenate([np.full(len(source), 1 / len(source) / len(own)) for source in own])
+        for own in sources
+    ]
+    shares, equal = [own.cumsum()[:-1] for own in weights], np.full(most, 1 / most)
+    offsets = np.random.default_rng(sampling.SEED).random(len(starts))
+    return [
+        (np.arange(len(weights[start])), weights[start])
+        if len(weights[start]) <= most
+        else (shares[start].searchsorted((np.arange(most) + offset) / most), equal)
+        for start, offset in zip(starts, offsets, strict=True)
+    ]
 
 
 def retime(recording: Recording, source: np.ndarray) -> Recording:

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from casa.config import Config
 from casa.data.dataset import Recording
 from casa.errors import Diverged
-
-if TYPE_CHECKING:
-    from casa.align.warp import Points
 
 T = TypeVar("T")
 
@@ -46,12 +43,6 @@ class Embedded:
     @cached_property
     def embeddings(self) -> list[np.ndarray]:
         return self.embed(self.recordings)
-
-    @cached_property
-    def points(self) -> list["Points"]:
-        from casa.metrics.kernels.neighbours import as_points
-
-        return as_points(self.embeddings)
 
     @cached_property
     def labelled(self) -> "Embedded":

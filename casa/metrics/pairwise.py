@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from casa.metrics import crops
+from casa.metrics import crops, sampling
 from casa.metrics.labels import events_of, has_pair, has_pair_with_events
 from casa.metrics.registry import register
 from casa.metrics.sampling import pairs
@@ -29,11 +29,15 @@ Carrier = Callable[[int, int, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndar
 )
 def event_error(train: Embedded, held_out: Embedded) -> Terms | None:
     from casa.align.warp import carry
+    from casa.metrics.kernels.warps import Pyramid
+
+    centre = held_out.embeddings[0].mean(axis=0, dtype=np.float64)
+    pyramids = [Pyramid(embedding, centre) for embedding in held_out.embeddings]
 
     def along_path(
         a: int, b: int, in_a: np.ndarray, in_b: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        path, _ = held_out.points[a].warp(held_out.points[b])
+        path = pyramids[a].warp(pyramids[b])
         return carry(path, in_a), carry(path[:, ::-1], in_b)
 
     return _event_errors(held_out, along_path)
@@ -47,10 +51,14 @@ def event_error(train: Embedded, held_out: Embedded) -> Terms | None:
     lower_is_better=True,
 )
 def event_error_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
+    from casa.metrics.kernels.neighbours import as_points
+
+    points = as_points(held_out.embeddings)
+
     def to_nearest(
         a: int, b: int, in_a: np.ndarray, in_b: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        first, second = held_out.points[a], held_out.points[b]
+        first, second = points[a], points[b]
         return (
             (first.rows[in_a] @ second.columns).argmin(axis=1),
             (second.rows[in_b] @ first.columns).argmin(axis=1),
@@ -68,7 +76,8 @@ def event_error_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
     needs_labels=False,
 )
 def cycle_error(train: Embedded, held_out: Embedded) -> Terms | None:
-    from casa.metrics.kernels.neighbours import as_points, mutual_nearest
+    """A trip starts at a frame of a crop. Where there are many, each pair takes a sample."""
+    from casa.metrics.kernels.neighbours import as_points, nearest_in
 
     count = len(held_out)
     sources = crops.crop_sources([len(embedding) for embedding in held_out.embeddings])
@@ -77,18 +86,22 @@ def cycle_error(train: Embedded, held_out: Embedded) -> Terms | None:
     joined = [np.concatenate([next(embedded) for _ in own]) for own in sources]
     both = as_points([*held_out.embeddings, *joined], np.float32)
     whole, cropped = both[:count], both[count:]
+
+    chosen = pairs(count)
+    starts, vias = np.ravel(chosen), np.ravel(np.fliplr(chosen))
+    trips = crops.trips(sources, starts)
+    outward = [(cropped[start], frames) for start, (frames, _) in zip(starts, trips, strict=True)]
+    there = nearest_in(whole, vias, outward)
+    back = nearest_in(
+        whole, starts, [(whole[via], own) for via, own in zip(vias, there, strict=True)]
+    )
     truth = [np.concatenate(own) for own in sources]
-    weights = [
-        np.concatenate([np.full(len(source), 1 / len(source) / len(own)) for source in own])
-        for own in sources
+    errors = [
+        (start, via, 100 * np.abs(landed - truth[start][frames]) @ weights / len(whole[start]))
+        for start, via, (frames, weights), landed in zip(
+            starts.tolist(), vias, trips, back, strict=True
+        )
     ]
-    errors = []
-    for a, b in pairs(count):
-        forward, backward = mutual_nearest(whole[a], whole[b])
-        for start, via, back in ((a, b, backward), (b, a, forward)):
-            landed = back[cropped[start].nearest(whole[via])]
-            error = np.abs(landed - truth[start]) @ weights[start] / len(whole[start])
-            errors.append((start, via, 100 * error))
     return Terms.of_pairs(count, errors)
 
 
@@ -106,10 +119,20 @@ def kendall_tau(train: Embedded, held_out: Embedded) -> Terms | None:
     from casa.metrics.kernels.neighbours import as_points, mutual_nearest, tau_b
 
     frames = as_points([embedding[::2] for embedding in held_out.embeddings])
-    taus = []
-    for a, b in pairs(len(frames)):
-        forward, backward = mutual_nearest(frames[a], frames[b])
-        taus += [(a, b, tau_b(forward, len(backward))), (b, a, tau_b(backward, len(forward)))]
+    chosen = pairs(len(frames))
+    most = max(sampling.FEWEST_RANKED, sampling.MAX_LOOKUPS // (2 * len(chosen)))
+    random, taus = np.random.default_rng(sampling.SEED), []
+
+    def some_matches(a: int, b: int) -> np.ndarray:
+        ranked = np.sort(random.permutation(len(frames[a]))[:most])
+        return (frames[a].rows[ranked] @ frames[b].columns).argmin(axis=1)
+
+    for a, b in chosen:
+        if max(len(frames[a]), len(frames[b])) <= 2 * most:  # one matrix serves both
+            forward, backward = mutual_nearest(frames[a], frames[b])
+        else:
+            forward, backward = some_matches(a, b), some_matches(b, a)
+        taus += [(a, b, tau_b(forward, len(frames[b]))), (b, a, tau_b(backward, len(frames[a])))]
     return Terms.of_pairs(len(frames), taus)
 
 

@@ -61,7 +61,7 @@ class Scored:
         for name, actions in self._measured():
             values = np.array([each.over(kept[:, places]) for places, each, _ in actions])
             wholes = np.array([[value] for *_, value in actions])
-            read = (~kept & np.isfinite(self.by_recording[name])).any(axis=1)
+            read = np.any([~kept[:, places] @ each.reads() for places, each, _ in actions], axis=0)
             known = np.isfinite(values)
             # An action that needs this group keeps its value: the mean stays over the same actions.
             means = np.where(known, values, wholes).sum(axis=0)

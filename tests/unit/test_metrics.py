@@ -165,7 +165,7 @@ def test_actions_are_scored_apart_and_averaged():
 def test_sampled_pairs_are_distinct_balanced_and_repeatable():
     chosen = sampling.pairs(1000)
     assert chosen == sampling.pairs(1000)
-    assert len({frozenset(pair) for pair in chosen}) == len(chosen) <= sampling.MAX_PAIRS
+    assert len({frozenset(pair) for pair in chosen}) == len(chosen)
     assert set(Counter(np.ravel(chosen)).values()) == {16}
 
 
@@ -271,3 +271,24 @@ def test_a_plugins_metric_is_scored_by_recording_and_without_each_subject(tmp_pa
     assert np.isnan(pair.left_out["gap"]).all()
     with pytest.raises(InputError, match=r"ideas.py, line 16: broken must return one number"):
         score(Positions(), train, held_out, config)
+
+
+def test_sampled_scores_stay_within_a_tenth_of_their_interval(monkeypatch):
+    def slowed(r):
+        source = np.linspace(0, len(r) - 1, 16 * len(r) - 15)
+        return replace(crops.retime(r, source), events=16 * r.events)
+
+    train = [*map(slowed, motions(3, seed=1))]
+    held_out = people([*map(slowed, motions(10))], "abcdefghij")
+    names = ["event_error", "cycle_error", "kendall_tau", "classification_nearest", "ap_5"]
+    sampled = run(train, held_out, names)
+    for limit in ("MAX_QUERIES", "MAX_LOOKUPS", "EXACT_WARP_CELLS"):
+        monkeypatch.setattr(sampling, limit, 10**8)
+    exact = scored(train, held_out, names)
+    assert sampled != exact.scores
+    for name in names:
+        half_width = 2 * np.sqrt(9 * exact.left_out[name].var())
+        assert sampled[name] == pytest.approx(exact.scores[name], abs=half_width / 10), name
+    monkeypatch.setattr(sampling, "MAX_LOOKUPS", 0)  # as with many more pairs
+    rough = run([], held_out, ["kendall_tau"])["kendall_tau"]
+    assert 0 < abs(rough - exact.scores["kendall_tau"]) < 0.003

@@ -93,7 +93,7 @@ def test_one_seed_gives_no_interval_and_no_verdict(store):
     store.save_plan(replace(plan, quick=True))
     table = command(store, "report", "study").stdout
     assert "±" not in table
-    assert "hurts" not in table
+    assert "worse" not in table.partition("best arm")[0]
     assert "--quick" in table
 
 

@@ -1,7 +1,7 @@
 """Ablations and searches on CASA.
 
 Data flows one way: spec -> plan -> Ray Tune -> `casa.training` -> store -> MLflow, report,
-promotion. `run` and `report` are loaded on first use, so that the command line starts at once.
+promotion. The public names are loaded on first use, so that the command line starts at once.
 """
 
 from importlib import import_module
@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from casa_tune.reporting import report
+    from casa_tune.reporting.runs import results
     from casa_tune.sweep import run
 
-__all__ = ["report", "run"]
+__all__ = ["report", "results", "run"]
 
-_HOMES = {"report": "casa_tune.reporting", "run": "casa_tune.sweep"}
+_HOMES = {
+    "report": "casa_tune.reporting",
+    "results": "casa_tune.reporting.runs",
+    "run": "casa_tune.sweep",
+}
 
 
 def __getattr__(name: str) -> Any:

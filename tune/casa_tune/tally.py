@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from casa.metrics import METRICS
 from casa_tune.store import Store, run_path
 from casa_tune.store.records import Cell, Job, Plan, Result
 
@@ -87,7 +86,7 @@ def record(store: Store, job: Job, result: Result, files: Mapping[str, bytes]) -
 def ranked_runs(cell: Cell, results: Mapping[str, Result]) -> list[Result]:
     """The cell's finished runs, the best by validation first."""
     scored = [
-        (METRICS[cell.objective].loss(score), index)
+        (cell.scale.loss(score), index)
         for index, key in enumerate(cell.keys)
         if key in results and (score := results[key].score) is not None
     ]

@@ -6,12 +6,32 @@ import numpy as np
 from numba import njit
 from numpy.typing import DTypeLike
 
-from casa.align.warp import Points
+from casa.align.warp import BLOCK_CELLS, Points
 
 
 def as_points(embeddings: Sequence[np.ndarray], dtype: DTypeLike = np.float64) -> list[Points]:
     centre = embeddings[0].mean(axis=0, dtype=np.float64)
     return [Points(embedding, centre, dtype) for embedding in embeddings]
+
+
+def nearest_in(
+    recordings: Sequence[Points], targets: np.ndarray, asked: Sequence[tuple[Points, np.ndarray]]
+) -> list[np.ndarray]:
+    """For each (points, frames) asked, the nearest frames of the recording `targets[i]`.
+
+    All that is asked of one recording makes one product.
+    """
+    found = [np.empty(0, dtype=np.int64)] * len(asked)
+    order = np.argsort(targets, kind="stable")
+    for own in np.split(order, 1 + np.flatnonzero(np.diff(targets[order]))):
+        parts = [asked[index][0].rows[asked[index][1]] for index in own]
+        rows, columns = np.concatenate(parts), recordings[targets[own[0]]].columns
+        height = max(128, BLOCK_CELLS // columns.shape[1])
+        blocks = (rows[start : start + height] @ columns for start in range(0, len(rows), height))
+        nearest = np.concatenate([block.argmin(axis=1) for block in blocks])
+        for index, part in zip(own, np.split(nearest, np.cumsum([*map(len, parts)])), strict=False):
+            found[index] = part
+    return found
 
 
 def nearest_of_others(

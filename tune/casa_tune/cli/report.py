@@ -1,4 +1,4 @@
-"""`casa report`."""
+"""`casa report` and `casa results`."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ SUFFIXES = {
 
 
 @click.command()
-@click.argument("spec")
+@click.argument("specs", metavar="SPEC...", nargs=-1, required=True)
 @click.option(
     "--format",
     "format",
@@ -34,29 +34,67 @@ SUFFIXES = {
     multiple=True,
     help="Show this metric, or `all`, in place of the usual ones. Repeat for more.",
 )
+@click.option(
+    "--intervals",
+    type=click.Choice(["subjects", "seeds"], case_sensitive=False),
+    default="subjects",
+    show_default=True,
+    help="Cover the seeds and the choice of test subjects, or the seeds alone, as most papers do.",
+)
 @store_option
 def report(
-    spec: str, format: str | None, out: Path | None, metrics: tuple[str, ...], store: str | None
+    specs: tuple[str, ...],
+    format: str | None,
+    out: Path | None,
+    metrics: tuple[str, ...],
+    intervals: str,
+    store: str | None,
 ) -> None:
     """Show what helps, what hurts and what is noise. Works while the sweep runs.
 
-    SPEC is a spec file, or the name under which one was run.
+    SPEC is a spec file, or the name under which one was run. Several are set side by side.
     """
     from casa.data.outputs import Output
     from casa_tune import reporting
-    from casa_tune.plan.lookup import locate
 
-    output = out and Output(out, file_kinds.REPORT, [spec], make_folder=True)
+    output = out and Output(out, file_kinds.REPORT, specs, make_folder=True)
     format = _format(format, out)
-    opened, name = locate(spec, store)
-    summary = reporting.summarize(opened, name)
+    opened, summary = reporting.located_report(specs, store, intervals)
     if output:
         output.write(reporting.render(summary, opened, format, metrics))
         click.echo(f"Wrote {out}", err=True)
     elif format == "table":
-        reporting.terminal.show(summary, reporting.chosen_metrics(metrics))
+        reporting.terminal.show(summary, reporting.chosen_metrics(summary, metrics))
     else:
         click.echo(reporting.render(summary, opened, format, metrics), nl=False)
+
+
+@click.command()
+@click.argument("spec")
+@click.option(
+    "--by",
+    type=click.Choice(["run", "recording"], case_sensitive=False),
+    default="run",
+    show_default=True,
+    help="A row for each run, or for each run and test recording.",
+)
+@click.option("--out", type=FILE, help="Write to this CSV file.")
+@store_option
+def results(spec: str, by: str, out: Path | None, store: str | None) -> None:
+    """Give the scores of every finished run and baseline as CSV, for your own analysis."""
+    from casa.data.outputs import Output
+    from casa.data.table import to_csv
+    from casa_tune.plan.lookup import locate
+    from casa_tune.reporting.runs import flat_table
+
+    output = out and Output(out, file_kinds.RESULTS, [spec], make_folder=True)
+    header, rows = flat_table(*locate(spec, store), by)
+    text = to_csv([header, *rows])
+    if output:
+        output.write(text)
+        click.echo(f"Wrote {out}", err=True)
+    else:
+        click.echo(text, nl=False)
 
 
 def _format(asked: str | None, out: Path | None) -> str:
@@ -66,4 +104,4 @@ def _format(asked: str | None, out: Path | None) -> str:
     return asked or named
 
 
-COMMANDS: list[click.Command] = [report]
+COMMANDS: list[click.Command] = [report, results]

@@ -13,6 +13,7 @@ from casa.data import load_dataset
 from casa.data.dataset import Dataset
 from casa.data.twins import has_twins
 from casa.errors import InputError, SettingError
+from casa.metrics import METRICS, metrics_of
 from casa.training.fitting import choose_objective, fit_to_data, inert
 from casa.training.key import identity
 from casa_tune.plan.search_space import describe_search
@@ -59,6 +60,7 @@ def make_plan(spec: Spec, quick: bool = False) -> tuple[Plan, list[Dataset]]:
         seeds=spec.seeds,
         cells=cells,
         grid=spec.grid,
+        margin=spec.margin,
         quick=quick or bool(spec.quick),
         resources={key: value for key, value in vars(spec.resources).items() if value is not None},
         data=spec.data,
@@ -151,9 +153,16 @@ def _target_cells(spec: Spec, name: str, dataset: Dataset, action: str | None) -
                 objective=objective,
                 keys=run_keys(config, dataset, objective, spec.seeds),
                 baselines=baseline_keys(config, dataset),
+                scales=_plugin_scales(config),
             )
     _refuse_idle_switches(spec, cells, dataset)
     return list(cells.values())
+
+
+def _plugin_scales(config: Config) -> dict[str, dict[str, Any]]:
+    return {
+        name: each.to_json() for name, each in metrics_of(config).items() if name not in METRICS
+    }
 
 
 def _objective(config: Config, dataset: Dataset, asked: str | None) -> str:

@@ -11,7 +11,6 @@ from casa.data.dataset import Dataset, Recording
 from casa.data.seen import Seen, new_to, scorable
 from casa.data.splits import PAIR, split
 from casa.errors import InputError
-from casa.metrics import METRICS
 from casa.metrics.scoring import score
 from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.tables import plain
@@ -33,7 +32,7 @@ class Candidate:
     """Better seeds whose checkpoints were cleaned away."""
 
     def is_worse_than(self, other: float) -> bool:
-        loss = METRICS[self.result.objective].loss
+        loss = self.row.cell.scale.loss
         return loss(self.score) > loss(other) + TIE
 
     def beside(self, name: str, other: float) -> str:

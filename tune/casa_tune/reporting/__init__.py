@@ -6,11 +6,11 @@ out. Only `page` and `publication` draw, so only they load matplotlib.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from casa.errors import InputError
-from casa.metrics import METRICS
 from casa_tune.plan.lookup import Location, locate
 from casa_tune.reporting import formats, terminal
 from casa_tune.reporting.model import Report
@@ -22,14 +22,35 @@ if TYPE_CHECKING:
     from casa_tune.reporting.publication import Publication
 
 
-def report(spec: Location, store: Store | Location | None = None) -> Report:
-    """The results of `spec`: a spec file, a name, or NAME@ID as `casa list` shows it."""
-    return summarize(*locate(spec, store))
+def report(
+    spec: Location | Sequence[Location],
+    store: Store | Location | None = None,
+    intervals: str = "subjects",
+) -> Report:
+    """The results of `spec`: a spec file, a name, NAME@ID as `casa list` shows it, or several.
+
+    `intervals` is "subjects", which covers the seeds too, or "seeds".
+    """
+    return located_report(spec, store, intervals)[1]
+
+
+def located_report(
+    spec: Location | Sequence[Location], store: Store | Location | None, intervals: str
+) -> tuple[Store, Report]:
+    specs = [spec] if isinstance(spec, str | os.PathLike) else spec
+    located = [locate(each, store) for each in specs]
+    if not located:
+        raise InputError("name a spec to report on")
+    stores = {opened.uri: opened for opened, _ in located}
+    if len(stores) > 1:
+        raise InputError(f"one report reads one store, and these lie in {' and '.join(stores)}")
+    opened, plans = located[0][0], {plan.handle: plan for _, plan in located}
+    return opened, Report.joined([summarize(opened, plan, intervals) for plan in plans.values()])
 
 
 def render(report: Report, store: Store, format: str, metrics: Sequence[str] = ()) -> str:
     """The report as text. `metrics` picks the columns of the table, Markdown and LaTeX formats."""
-    metrics = chosen_metrics(metrics)
+    metrics = chosen_metrics(report, metrics)
     match format:
         case "table":
             return terminal.as_text(report, metrics)
@@ -48,11 +69,12 @@ def render(report: Report, store: Store, format: str, metrics: Sequence[str] = (
     raise InputError(f"unknown report format {format!r}")
 
 
-def chosen_metrics(names: Sequence[str]) -> Sequence[str]:
+def chosen_metrics(report: Report, names: Sequence[str]) -> Sequence[str]:
+    known = list(dict.fromkeys(name for section in report.sections for name in section.scales))
     for name in names:
-        if name != "all" and name not in METRICS:
-            raise InputError(f"unknown metric {name!r}; choose all, or from {', '.join(METRICS)}")
-    return list(METRICS) if "all" in names else names
+        if name != "all" and name not in known:
+            raise InputError(f"unknown metric {name!r}; choose all, or from {', '.join(known)}")
+    return known if "all" in names else names
 
 
 def print_table(store: Store, plan: Plan) -> None:

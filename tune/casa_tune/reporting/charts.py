@@ -9,17 +9,18 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from casa.metrics import METRICS
 from casa_tune.reporting.drawing import INK, MUTED, SERIES, VERDICT_COLOURS, label
 from casa_tune.reporting.model import Row, Section
 from casa_tune.reporting.stats import Interval, mean_of_known
+from casa_tune.reporting.tables import VERDICT_WORDS
 from casa_tune.reporting.tables import figure as written
 
 History = Sequence[Mapping[str, Any]]
 MOST_WRITTEN_CELLS = 120
 
 
-def forest(figure: Figure, rows: Sequence[Row], objective: str) -> None:
+def forest(figure: Figure, rows: Sequence[Row], section: Section) -> None:
+    objective, digits = section.objective, section.digits[section.objective]
     figure.set_size_inches(10, 1.0 + 0.36 * len(rows))
     axes = figure.subplots()
     axes.axvline(0, color=INK, linewidth=0.9)
@@ -31,11 +32,12 @@ def forest(figure: Figure, rows: Sequence[Row], objective: str) -> None:
         seeds = np.full(len(row.by_seed), place + 0.22)
         axes.plot(row.by_seed, seeds, ".", color=colour, alpha=0.55, markeredgewidth=0)
         axes.plot(np.mean(row.by_seed), place, "o", color=colour, markersize=7)
-        text = f"{written(difference, objective, signed=True)}, {row.finding.verdict or 'one seed'}"
+        said = row.finding.verdict or "no verdict"
+        text = f"{written(difference, digits, signed=True)}, {VERDICT_WORDS.get(said, said)}"
         axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", c=colour)
     axes.set_yticks(range(len(rows)), [label(row.arm) for row in rows])
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    sides = ("better", "worse") if METRICS[objective].lower_is_better else ("worse", "better")
+    sides = ("better", "worse") if section.scale.lower_is_better else ("worse", "better")
     axes.set_xlabel(f"change in test {objective}")
     for x, side, text in ((0, "left", f"← {sides[0]}"), (1, "right", f"{sides[1]} →")):
         note = axes.annotate(text, (x, 0), (0, -22), "axes fraction", "offset points")
@@ -65,7 +67,7 @@ def heatmap(figure: Figure, section: Section, grid: Mapping[str, Sequence[Any]])
 
     figure.set_size_inches(min(10, 3 + 1.5 * len(acrosses)), min(8, 1.2 + 0.7 * len(downs)))
     axes = figure.subplots()
-    colours = "viridis_r" if METRICS[objective].lower_is_better else "viridis"
+    colours = "viridis_r" if section.scale.lower_is_better else "viridis"
     image = axes.imshow(means, cmap=colours, aspect="auto")
     figure.colorbar(image, label=f"test {objective}")
     for (y, x), rows in cells.items():
@@ -77,7 +79,7 @@ def heatmap(figure: Figure, section: Section, grid: Mapping[str, Sequence[Any]])
         text, ink = "no result", MUTED
         if np.isfinite(means[y, x]):
             whole = rows[0].test.metrics[objective] if len(rows) == 1 else Interval(means[y, x])
-            text = written(whole, objective).replace(" ", "\n", len(acrosses) > 6)
+            text = written(whole, section.digits[objective]).replace(" ", "\n", len(acrosses) > 6)
             green = image.to_rgba(means)[y, x, 1]
             ink = INK if green > 0.6 else "white"
         axes.text(x, y, text, ha="center", va="center", color=ink)
@@ -98,7 +100,7 @@ def curves(figure: Figure, histories: Mapping[str, Sequence[History]], section: 
         _draw_band(loss, seeds, "loss", colour)
         _draw_band(validation, seeds, f"val/{section.objective}", colour)
         handles += loss.plot([], [], color=colour, linewidth=2.5)
-    for row, dashes in zip(section.baselines, (":", "--"), strict=False):
+    for row, dashes in zip(section.baselines, (":", "--", "-."), strict=False):
         level = row.validation.metrics[section.objective].mean
         if level is not None:
             validation.axhline(level, color=MUTED, linestyle=dashes, linewidth=1)

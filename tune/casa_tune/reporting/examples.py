@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from casa.config import resolve
+from casa.config import data_settings
 from casa.data.dataset import Dataset, Recording
 from casa.data.splits import split
 from casa.errors import InputError
@@ -29,7 +29,7 @@ class Examples:
 
 def shown_recordings(dataset: Dataset, cell: Cell) -> list[Recording]:
     """The first test recordings, labelled ones ahead: never picked for how well they align."""
-    test = split(dataset, resolve(cell.settings).data).test
+    test = split(dataset, data_settings(cell.settings)).test
     drawable = [recording for recording in test if 1 < len(recording) <= MOST_FRAMES]
     return sorted(drawable, key=lambda recording: not recording.labelled)[:MOST_RECORDINGS]
 
@@ -47,19 +47,19 @@ def examples(report: Report, section: Section, store: Store) -> Examples | None:
     if best is None:
         return None
     try:
-        dataset = store.dataset(best.cell.digest)
+        dataset = store.dataset(best.cells[0].digest)
     except InputError:
         return None
-    recordings = shown_recordings(dataset, best.cell)
+    recordings = shown_recordings(dataset, best.cells[0])
     models: dict[str, Embeddings] = {}
     for row in (best, *(row for row in section.rows if row.arm == best.reference)):
-        for result in ranked_runs(row.cell, report.results)[:1]:
+        for result in ranked_runs(row.cells[0], report.results)[:1]:
             with suppress(InputError):
                 embeddings = store.embeddings(result.key)
                 if all(recording.name in embeddings for recording in recordings):
                     models[f"{row.arm}, seed {result.config.get('seed')}"] = embeddings
     if not models or len(recordings) < 2:
         return None
-    normalizer = Normalizer.for_dataset(dataset, resolve(best.cell.settings).data)
+    normalizer = Normalizer.for_dataset(dataset, data_settings(best.cells[0].settings))
     models["pose baseline"] = {r.name: normalizer(r).reshape(len(r), -1) for r in recordings}
     return Examples(models, recordings, dataset.event_names)

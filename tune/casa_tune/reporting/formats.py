@@ -54,6 +54,7 @@ def as_markdown(report: Report, metrics: Sequence[str] = ()) -> str:
         rule = line(["---:" if side == "r" else ":---" for side in table.align])
         lines += ["", f"### {escape(table.title)}", "", line(table.header), rule]
         lines += [line(row, i == table.best) for i, row in enumerate(table.body + table.footer)]
+        lines += ["", escape(table.note)] if table.note else []
     return "\n".join([*lines, "", *(f"- {escape(note)}" for note in notes(report)), ""])
 
 
@@ -62,7 +63,7 @@ def as_latex(report: Report, metrics: Sequence[str] = ()) -> str:
     lines = [r"% Needs \usepackage{booktabs}. With graphicx too, wide tables shrink to fit."]
     lines += [r"\providecommand{\resizebox}[3]{#3}"]
     for index, table in enumerate(tables(report, metrics)):
-        caption = [f"{table.title}."]
+        caption = [f"{table.title}.", *filter(None, [table.note])]
         caption += [] if index else [f"{headline(report)}.", *notes(report)]
         lines += ["", r"\begin{table}", r"\centering\small"]
         lines += [rf"\caption{{{_latex(' '.join(caption))}}}", _SHRINK]
@@ -88,7 +89,11 @@ def _latex(text: str) -> str:
 
 
 def _flat(row: dict[str, Any], baseline: bool) -> Iterator[tuple[str, Any]]:
-    yield from ((name, v) for name, v in row.items() if not isinstance(v, dict))
+    yield from (
+        (name, v) for name, v in row.items() if not isinstance(v, dict) and name != "against_pose"
+    )
+    pose = row.get("against_pose") or {}
+    yield "against_pose", pose.get("verdict")
     yield "baseline", baseline
     yield from (
         (name, plain(v) if isinstance(v, list) else v) for name, v in row["settings"].items()

@@ -1,10 +1,15 @@
 """What a report says. Every format is drawn from these records, and the JSON is them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from casa_tune.reporting.stats import Finding, Interval
+from casa.metrics import Scale
+from casa_tune.reporting.pooling import Coverage
+from casa_tune.reporting.stats import Interval
+from casa_tune.reporting.verdicts import Finding
 from casa_tune.store.records import Cell, Plan, Result
 
 UNFINISHED = ("missing", "failed", "diverged", "pruned")
@@ -29,8 +34,8 @@ class Row:
     """An arm, or a baseline, on one dataset and action."""
 
     arm: str
-    cell: Cell
-    """Where the row is a mean over actions, the first action's."""
+    cells: Sequence[Cell]
+    """One for each action and fold that the row is the mean of."""
     test: Figures
     validation: Figures
     seeds: int
@@ -46,6 +51,16 @@ class Row:
     """It has the very runs of its reference, so there is nothing to judge."""
     finding: Finding = field(default_factory=Finding)
     baseline: bool = False
+
+    @property
+    def cell(self) -> Cell:
+        """The first cell, less the settings that tell it from the others."""
+        first, last = self.cells[0], self.cells[-1]
+        if first is last:
+            return first
+        return replace(
+            first, settings={k: v for k, v in first.settings.items() if last.settings[k] == v}
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -63,17 +78,11 @@ class Row:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Effect:
-    """One value of a grid setting against its first, on the test objective, all else averaged."""
+class Contrast:
+    """A difference in the test objective, and what it says."""
 
-    setting: str
-    value: Any
-    against: Any
     difference: Interval
     finding: Finding
-    pairs: int
-    """Pairs of finished runs that differ in this setting alone."""
-    planned: int
 
     def to_json(self) -> dict[str, Any]:
         own = {**vars(self), "difference": dict(vars(self.difference))}
@@ -81,34 +90,104 @@ class Effect:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Effect(Contrast):
+    """One value of a grid setting against its first, all else averaged."""
+
+    setting: str
+    value: Any
+    against: Any
+    pairs: int
+    """Pairs of finished runs that differ in this setting alone."""
+    planned: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Section:
     """One table: the arms on a dataset, on one of its actions, or on the mean of its actions."""
 
+    plan: Plan = field(repr=False)
     dataset: str
     action: str | None
     actions: int = 1
     """How many actions the figures are the mean of."""
     objective: str
+    scales: Mapping[str, Scale]
+    """Of all its metrics, those of plugins too."""
+    coverage: Coverage
     rows: list[Row]
     baselines: list[Row]
     effects: list[Effect]
     best: Row | None
     """By the mean validation objective."""
+    against_pose: Contrast | None
+    """The best arm minus the pose baseline."""
+    spec: str = ""
+    """The spec's name, where the report has several."""
+
+    @property
+    def scale(self) -> Scale:
+        return self.scales[self.objective]
+
+    @property
+    def target(self) -> str:
+        """What the test scores were measured on."""
+        parts = [
+            self.dataset,
+            f"mean of {self.actions} actions" if self.actions > 1 else self.action,
+        ]
+        parts.append(f"{self.plan.folds} folds" if self.plan.folds else None)
+        parts.append(f"tested on {self.plan.test_data}" if self.plan.test_data else None)
+        return ", ".join(filter(None, parts))
 
     @property
     def title(self) -> str:
-        if self.actions > 1:
-            return f"{self.dataset}, mean of {self.actions} actions"
-        return f"{self.dataset}, {self.action}" if self.action else self.dataset
+        return f"{self.spec} on {self.target}" if self.spec else self.target
+
+    @cached_property
+    def digits(self) -> dict[str, int]:
+        """The decimals of each metric. A plugin's values may be too small for the usual ones."""
+        found = {}
+        for name, scale in self.scales.items():
+            means = (row.validation.metrics[name].mean for row in (*self.rows, *self.baselines))
+            largest = max((abs(mean) for mean in means if mean), default=1)
+            found[name] = (
+                2 if scale.percent else min(max(3, 2 - math.floor(math.log10(largest))), 12)
+            )
+        return found
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """A spec's results as far as they go. `print` shows the table."""
+    """The results of one spec, or of several, as far as they go. `print` shows the table."""
 
-    plan: Plan
+    plans: list[Plan]
     sections: list[Section]
     results: dict[str, Result] = field(repr=False)
+
+    @classmethod
+    def joined(cls, reports: Sequence["Report"]) -> "Report":
+        if len(reports) == 1:
+            return reports[0]
+        names = [report.plan.name for report in reports]
+        labels = names if len(set(names)) == len(names) else [r.plan.handle for r in reports]
+        return cls(
+            plans=[report.plan for report in reports],
+            sections=[
+                replace(section, spec=label)
+                for report, label in zip(reports, labels, strict=True)
+                for section in report.sections
+            ],
+            results={key: result for each in reports for key, result in each.results.items()},
+        )
+
+    @property
+    def plan(self) -> Plan:
+        """The first spec's."""
+        return self.plans[0]
+
+    @property
+    def name(self) -> str:
+        return " and ".join(plan.name for plan in self.plans)
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -123,20 +202,20 @@ class Report:
     def runs(self) -> dict[str, int]:
         """The plan's distinct runs, counted by state."""
         counts = dict.fromkeys(("finished", *UNFINISHED), 0)
-        for key in self.plan.keys:
+        for key in {key for plan in self.plans for key in plan.keys}:
             counts[self.results[key].state if key in self.results else "missing"] += 1
         return counts
 
     def to_json(self) -> dict[str, Any]:
         return {
             "format": 1,
-            "name": self.plan.name,
-            "quick": self.plan.quick,
+            "name": self.name,
+            "quick": any(plan.quick for plan in self.plans),
             "runs": self.runs,
             "rows": self.rows,
             "baselines": self.baselines,
             "effects": list(self._documents("effects")),
-            "search": self.plan.search,
+            "search": next((plan.search for plan in self.plans if plan.search), None),
         }
 
     def __str__(self) -> str:
@@ -145,11 +224,24 @@ class Report:
         return as_text(self)
 
     def __repr__(self) -> str:
-        return f"<Report of {self.plan.name!r}: {self.runs}>"
+        return f"<Report of {self.name!r}: {self.runs}>"
 
     def _documents(self, part: str) -> Iterator[dict[str, Any]]:
         for section in self.sections:
             place = {k: getattr(section, k) for k in ("dataset", "action", "actions", "objective")}
+            scope = {
+                "spec": section.spec or section.plan.name,
+                "folds": section.plan.folds,
+                "test_data": section.plan.test_data,
+                "intervals": section.coverage.unit,
+                "sample_size": section.coverage.count or None,
+            }
             for each in getattr(section, part):
-                best = {"best": each is section.best} if part == "rows" else {}
-                yield {**place, **each.to_json(), **best}
+                document = {**place, **each.to_json(), **scope}
+                if part == "rows":
+                    best, pose = each is section.best, section.against_pose
+                    document |= {
+                        "best": best,
+                        "against_pose": pose.to_json() if best and pose else None,
+                    }
+                yield document

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from casa.metrics import METRICS
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.tables import plain
 
@@ -14,8 +13,10 @@ def headline(report: Report) -> str:
     total = sum(runs.values())
     parts = [f"{runs.pop('finished')} of {total} runs finished"]
     parts += [f"{count} {state}" for state, count in runs.items() if count]
-    quick = "; every run was shrunk by --quick" if report.plan.quick else ""
-    return f"{plain(report.plan.name)}: {', '.join(parts)}{quick}"
+    shrunk = [plain(plan.name) for plan in report.plans if plan.quick]
+    whose = "" if len(shrunk) == len(report.plans) else f" of {' and '.join(shrunk)}"
+    quick = f"; every run{whose} was shrunk by --quick" if shrunk else ""
+    return f"{plain(report.name)}: {', '.join(parts)}{quick}"
 
 
 def notes(report: Report) -> list[str]:
@@ -24,8 +25,8 @@ def notes(report: Report) -> list[str]:
 
 def _outcome(report: Report) -> list[str]:
     said = []
-    for section in report.sections:
-        if section.best and len(section.rows) > 1 and section.action is None:
+    for section in report.sections:  # Beside pose, the table's own note names the best arm.
+        if section.best and len(section.rows) > 1 and not section.against_pose:
             place = f" on {plain(section.title)}" if len(report.sections) > 1 else ""
             said.append(f"Best by validation{place}: {plain(section.best.arm)}.")
     errors = Counter(plain(r.error.strip())[:200] for r in report.results.values() if r.error)
@@ -36,12 +37,12 @@ def _outcome(report: Report) -> list[str]:
 
 def _caveats(report: Report) -> list[str]:
     said = []
-    if report.plan.searching:
+    if any(plan.searching for plan in report.plans):
         said.append("The search has not chosen its finalists yet.")
     if report.runs["missing"]:
         said.append("Runs are missing, so these figures will change: read verdicts at the end.")
-    for objective in dict.fromkeys(section.objective for section in report.sections):
-        if METRICS[objective].favours_clock:
+    for objective, scale in {each.objective: each.scale for each in report.sections}.items():
+        if scale.favours_clock:
             said.append(f"Counting frames scores best on {objective}: compare the clock's row.")
     priors = {result.info.get("pose_prior") for result in report.results.values()} - {None}
     if priors:
@@ -52,11 +53,12 @@ def _caveats(report: Report) -> list[str]:
 def _on_splits(report: Report) -> list[str]:
     """What scoring had to say of the recordings, such as that a subject is on both sides."""
     places: dict[str, dict[str, None]] = {}
-    for cell in report.plan.cells:
+    cells = [cell for plan in report.plans for cell in plan.compared]
+    for cell in cells:
         for result in filter(None, map(report.results.get, cell.keys)):
             for note in result.info.get("notes", ()):
                 places.setdefault(note, {})[cell.target] = None
-    targets = len({cell.target for cell in report.plan.cells})
+    targets = len({cell.target for cell in cells})
     return [
         plain(note if len(own) == targets else f"{', '.join(own)}: {note}")
         for note, own in places.items()
@@ -64,18 +66,28 @@ def _on_splits(report: Report) -> list[str]:
 
 
 def _legend(report: Report) -> list[str]:
-    if len(report.plan.seeds) == 1:
-        return ["One seed gives no interval and no verdict."]
-    said = [
-        "± is a 95% interval over seeds. It covers the noise of training, "
-        "not the choice of test recordings."
-    ]
+    if all(len(plan.seeds) == 1 for plan in report.plans):
+        return ["One seed gives an arm no interval and no verdict."]
+    said = ["± is half a 95% interval."]
+    if any(section.coverage.unit == "seeds" for section in report.sections):
+        said[0] += (
+            " Over seeds alone it covers the noise of training, not the choice of test recordings."
+        )
+    if any(plan.folds for plan in report.plans):
+        said.append("Scores are means over folds. The intervals omit how training sets vary.")
     rows = [row for section in report.sections for row in section.rows]
     if any(row.reference for row in rows):
         said.append(
-            "Differences are on the test split, paired by seed. A verdict says what the arm's "
-            "change does, corrected for the number of arms in its table (Holm, 5%)."
+            "Differences are on the test split, paired by seed. A verdict says how the arm does "
+            "against its reference, corrected for the number of arms in its table (Holm, 5%)."
         )
-    if any(row.finding.verdict == "unclear" for row in rows):
-        said.append("Beside unclear: the seeds that would settle a difference of that size.")
+    judged = [row.finding for row in rows]
+    judged += [effect.finding for section in report.sections for effect in section.effects]
+    if margins := sorted(
+        {f"{f.margin:.2g}" for f in judged if f.verdict == "no effect"}, key=float
+    ):
+        margin = margins[0] if len(margins) == 1 else f"{margins[0]} to {margins[-1]}"
+        said.append(f"No effect: any difference is smaller than the margin, {margin}.")
+    if any(finding.verdict == "unclear" for finding in judged):
+        said.append("Beside unclear: what would settle it, in all.")
     return said

@@ -8,7 +8,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from casa.align import align
-from casa.metrics import METRICS
 from casa.plots.player import player_html
 from casa_tune.reporting import charts, embeddings, tables
 from casa_tune.reporting.drawing import SERIES, picture
@@ -41,11 +40,12 @@ def as_html(report: Report, store: Store) -> str:
     illustrated = [section for section in report.sections if section.actions == 1][
         :MOST_ILLUSTRATED
     ]
-    parts = []
+    overview = tables.overview_table(report)
+    parts = [("all datasets", [_table(overview)])] if overview.body else []
     for index, section in enumerate(report.sections):
         blocks = [_table(tables.objective_table(section))]
         if index < MOST_CHARTED:
-            blocks += _comparisons(report, section)
+            blocks += _comparisons(section)
         blocks += _figures_in_full(section)
         if any(section is each for each in illustrated):
             blocks += [*_curves(section, store), *_pictures(report, section, store)]
@@ -61,13 +61,13 @@ def as_html(report: Report, store: Store) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("page.html").render(
-        name=plain(report.plan.name),
-        status=headline(report).removeprefix(f"{plain(report.plan.name)}: "),
+        name=plain(report.name),
+        status=headline(report).removeprefix(f"{plain(report.name)}: "),
         notes=notes(report),
         parts=parts,
         searched=bool(search),
-        metrics=METRICS,
-        source=report.plan.source,
+        metrics={name: scale for each in report.sections for name, scale in each.scales.items()},
+        source="---\n".join(plan.source for plan in report.plans),
     )
 
 
@@ -80,7 +80,7 @@ def _image(format: str, draw: Callable[..., None], *arguments: Any) -> str:
     return f"data:image/{'svg+xml' if format == 'svg' else format};base64,{content}"
 
 
-def _comparisons(report: Report, section: Section) -> Iterator[Block]:
+def _comparisons(section: Section) -> Iterator[Block]:
     compared = [row for row in section.rows if row.by_seed and not row.twin]
     if compared:
         chosen = {id(row) for row in _by_validation(section, compared)[:MOST_FOREST_ROWS]}
@@ -91,9 +91,9 @@ def _comparisons(report: Report, section: Section) -> Iterator[Block]:
         )
         if len(rows) < len(compared):
             caption += f" Shown: the {len(rows)} best by validation, of {len(compared)}."
-        image = _image("svg", charts.forest, rows, section.objective)
+        image = _image("svg", charts.forest, rows, section)
         yield Block(title="What each change does", caption=caption, image=image)
-    varied = [item for item in report.plan.grid.items() if len(item[1]) > 1]
+    varied = [item for item in section.plan.grid.items() if len(item[1]) > 1]
     if len(varied) > 1 and section.best:
         caption = f"Arm {plain(section.rows[0].cell.variant)}. Outlined: the best by validation."
         if len(varied) > 2:
@@ -106,15 +106,14 @@ def _comparisons(report: Report, section: Section) -> Iterator[Block]:
 
 
 def _figures_in_full(section: Section) -> Iterator[Block]:
-    usual = [name for name in tables.USUAL_METRICS if name != section.objective]
-    overview = _table(tables.metric_table(section, usual))
+    overview = _table(tables.metric_table(section, tables.usual_metrics(section)))
     if len(section.rows) > MOST_ROWS_IN_FULL:
         yield replace(overview, caption="The CSV and JSON formats have every other figure.")
         return
     yield overview
     for split in ("test", "validation"):
         for differences in (False, True):
-            table = tables.metric_table(section, list(METRICS), split, differences)
+            table = tables.metric_table(section, list(section.scales), split, differences)
             if table.body:
                 yield _table(replace(table, title=f"{table.title}, in full"), folded=True)
 
@@ -122,7 +121,7 @@ def _figures_in_full(section: Section) -> Iterator[Block]:
 def _by_validation(section: Section, rows: list[Row]) -> list[Row]:
     def rank(row: Row) -> tuple[bool, float]:
         mean = row.validation.metrics[section.objective].mean
-        return mean is None, METRICS[section.objective].loss(mean or 0)
+        return mean is None, section.scale.loss(mean or 0)
 
     return sorted(rows, key=rank)
 
@@ -130,7 +129,9 @@ def _by_validation(section: Section, rows: list[Row]) -> list[Row]:
 def _curves(section: Section, store: Store) -> Iterator[Block]:
     first, *others = section.rows
     rows = [first, *_by_validation(section, others)][: len(SERIES)]
-    histories = {row.arm: [store.history(key) for key in row.cell.keys] for row in rows}
+    histories = {
+        row.arm: [store.history(key) for cell in row.cells for key in cell.keys] for row in rows
+    }
     if any(any(seeds) for seeds in histories.values()):
         caption = "The mean over seeds, in a band from the lowest seed to the highest."
         if len(rows) < len(section.rows):

@@ -6,10 +6,10 @@ from casa.errors import InputError
 from casa_tune.reporting import embeddings
 from casa_tune.reporting.drawing import picture
 from casa_tune.reporting.examples import pairs_of, shown_recordings
-from casa_tune.reporting.model import Report, Row
+from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.page import as_html
 from casa_tune.reporting.stats import Interval
-from casa_tune.reporting.tables import objective_table
+from casa_tune.reporting.tables import against_pose, objective_table
 from casa_tune.store import Store
 from casa_tune.tally import ranked_runs
 
@@ -43,6 +43,10 @@ class Publication:
                 line = dict(zip(table.header, cells, strict=True))
                 place = (section.dataset, section.action, row.arm)
                 found[place] = {name: line.get(name) or "-" for name in TAGGED}
+                found[place]["intervals"] = _covered(section)
+                found[place]["against_pose"] = (
+                    against_pose(section) if row is section.best else ""
+                ) or "-"
         return found
 
     @cached_property
@@ -69,6 +73,11 @@ class Publication:
             for pair in pairs_of(recordings)[:1]:
                 made[key] = {"matches.png": picture("png", embeddings.match, embedded, pair)}
         return made
+
+
+def _covered(section: Section) -> str:
+    unit, count = section.coverage.unit, section.coverage.count
+    return "seeds" if unit == "seeds" else f"seeds and {count} {unit}"
 
 
 def _figures(row: Row, objective: str) -> dict[str, float]:

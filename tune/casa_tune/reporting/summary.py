@@ -2,178 +2,225 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from casa.metrics import METRICS
-from casa_tune.reporting import stats
-from casa_tune.reporting.model import Effect, Figures, Report, Row, Section
+from casa.errors import InputError
+from casa.metrics import METRICS, Scale
+from casa_tune.reporting.model import Contrast, Effect, Figures, Report, Row, Section
+from casa_tune.reporting.pooling import Coverage, Results, coverage_of, pooled, state_of
+from casa_tune.reporting.stats import Estimate, Interval, Samples, estimate, mean_of_known
+from casa_tune.reporting.verdicts import MARGIN_SHARE, Finding, findings
 from casa_tune.store import Store
-from casa_tune.store.records import Cell, Plan, Result
+from casa_tune.store.records import OLD_ID, Cell, Plan
 
-NAMES = list(METRICS)
-Results = Mapping[str, Result]
-Arm = Sequence[Cell]  # an arm's cell in each action that a section covers
+INTERVALS = ("subjects", "seeds")
+TEST, VALIDATION = 0, 1
+Arm = Sequence[Cell]  # an arm's cell in each action and fold that a section covers
 
 
-def summarize(store: Store, plan: Plan) -> Report:
+def summarize(store: Store, plan: Plan, intervals: str = "subjects") -> Report:
+    if intervals not in INTERVALS:
+        raise InputError(f"unknown intervals {intervals!r}; use {' or '.join(INTERVALS)}")
     results = store.results([*plan.keys, *plan.baseline_keys])
     datasets: dict[str, dict[str | None, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    for cell in plan.cells:
+    for cell in plan.compared:
         datasets[cell.dataset][cell.action].append(cell)
-    sections = []
+    groups = []
     for actions in datasets.values():
         if len(actions) > 1:
-            arms = defaultdict(list)
-            for cells in actions.values():
-                for cell in cells:
-                    arms[cell.arm].append(cell)
-            sections.append(_section(plan, list(arms.values()), results))
-        sections += [_section(plan, [[c] for c in cells], results) for cells in actions.values()]
-    return Report(plan=plan, sections=sections, results=results)
+            groups.append([cell for cells in actions.values() for cell in cells])
+        groups += actions.values()
+    sections = [_Summary(plan, cells, results, intervals).section() for cells in groups]
+    return Report(plans=[plan], sections=sections, results=results)
 
 
-def _section(plan: Plan, arms: Sequence[Arm], results: Results) -> Section:
-    first, actions = arms[0][0], max(map(len, arms))
-    objectives = {cell.objective for arm in arms for cell in arm}
-    # Actions differ in their objective only where some have no labels.
-    objective = first.objective if len(objectives) == 1 else "cycle_error"
-    keys = [list(zip(*(cell.keys for cell in arm), strict=True)) for arm in arms]
-    values = np.stack([_values(own, results) for own in keys], axis=1)  # [seed, arm, split, metric]
-    states = [[_state(seed, results) for seed in own] for own in keys]
+class _Summary:
+    """One section in the making. Its samples hold the arms, and after them the baselines."""
 
-    places = {arm[0].arm: index for index, arm in enumerate(arms)}
-    references = [places.get(arm[0].reference or "", i) for i, arm in enumerate(arms)]
-    differences = values - values[:, references]
-    means, changes = _by_metric(values), _by_metric(differences)
-    sign = METRICS[objective].loss(1)
-    column = NAMES.index(objective)
-    judged = [i for i, other in enumerate(references) if keys[i] != keys[other]]
-    found = dict(zip(judged, stats.findings(sign * differences[:, judged, 0, column]), strict=True))
+    def __init__(self, plan: Plan, cells: Sequence[Cell], results: Results, intervals: str):
+        by_name = defaultdict(list)
+        for cell in cells:
+            by_name[cell.arm].append(cell)
+        self.plan, self.results, self.arms = plan, results, list(by_name.values())
+        self.scales: dict[str, Scale] = {**METRICS}
+        self.scales |= {name: cells[0].scale_of(name) for name in cells[0].scales}
+        objectives = list(dict.fromkeys(cell.objective for cell in cells))
+        # Actions differ in their objective only where some have no labels.
+        unlabelled = (name for name in objectives if not METRICS[name].needs_labels)
+        self.objective = objectives[0] if len(objectives) == 1 else next(unlabelled, "cycle_error")
+        self.scale = self.scales[self.objective]
 
-    rows = []
-    for index, (arm, other) in enumerate(zip(arms, references, strict=True)):
-        counts, compared = Counter(states[index]), other != index
-        both = zip(states[index], states[other], strict=True)
-        by_seed = differences[:, index, 0, column]
-        test, validation = (
-            Figures(means[index][split], changes[index][split] if compared else {})
-            for split in (0, 1)
+        self.keys = [list(zip(*(cell.keys for cell in arm), strict=True)) for arm in self.arms]
+        self.baselines: dict[tuple[str, tuple[str, ...]], Arm] = {}
+        for name in cells[0].baselines:
+            for arm in self.arms:
+                self.baselines.setdefault(_baseline(name, arm), arm)
+        folds = plan.folds or 1
+        self.coverage = (
+            Coverage() if intervals == "seeds" else coverage_of(self.keys, results, folds)
         )
-        rows.append(
-            Row(
-                arm=arm[0].arm,
-                cell=arm[0] if actions == 1 else _of_all_actions(arm[0]),
-                test=test,
-                validation=validation,
-                seeds=counts.pop("finished", 0),
-                unfinished=dict(counts),
-                reference=arm[0].reference if compared else None,
-                paired=sum(a == b == "finished" for a, b in both) if compared else 0,
-                by_seed=by_seed[np.isfinite(by_seed)].tolist() if compared else [],
-                twin=compared and index not in found,
-                finding=found.get(index, stats.Finding()),
+        every = self.keys + [[keys] * len(plan.seeds) for _, keys in self.baselines]
+        self.samples = pooled(every, results, list(self.scales), folds, self.coverage)
+        self.tested = self.samples[:, TEST, list(self.scales).index(self.objective)]
+
+    def section(self) -> Section:
+        first, rows = self.arms[0][0], self._rows()
+        actions = len({cell.action for cell in self.arms[0]})
+        best = self._best(rows)
+        return Section(
+            plan=self.plan,
+            dataset=first.dataset,
+            action=first.action if actions == 1 else None,
+            actions=actions,
+            objective=self.objective,
+            scales=self.scales,
+            coverage=self.coverage,
+            rows=rows,
+            baselines=self._baseline_rows(),
+            effects=self._effects(),
+            best=None if best is None else rows[best],
+            against_pose=None if best is None else self._against_pose(best),
+        )
+
+    def _rows(self) -> list[Row]:
+        arms, keys = self.arms, self.keys
+        states = [[state_of(seed, self.results) for seed in own] for own in keys]
+        places = {arm[0].arm: index for index, arm in enumerate(arms)}
+        references = [places.get(arm[0].reference or "", i) for i, arm in enumerate(arms)]
+        own = self.samples[: len(arms)]
+        means = self._by_metric(estimate(own))
+        changes = self._by_metric(estimate(own - self.samples[references]))
+        differences = self.tested[: len(arms)] - self.tested[references]
+        judged = [i for i, other in enumerate(references) if keys[i] != keys[other]]
+        verdicts = self._judge(differences[judged], self.tested[references][judged])
+        found = dict(zip(judged, verdicts, strict=True))
+
+        rows = []
+        for index, (arm, other) in enumerate(zip(arms, references, strict=True)):
+            counts, compared = Counter(states[index]), other != index
+            both = zip(states[index], states[other], strict=True)
+            by_seed = differences.values[:, index]
+            test, validation = (
+                Figures(means[index][split], changes[index][split] if compared else {})
+                for split in (TEST, VALIDATION)
             )
+            rows.append(
+                Row(
+                    arm=arm[0].arm,
+                    cells=arm,
+                    test=test,
+                    validation=validation,
+                    seeds=counts.pop("finished", 0),
+                    unfinished=dict(counts),
+                    reference=arm[0].reference if compared else None,
+                    paired=sum(a == b == "finished" for a, b in both) if compared else 0,
+                    by_seed=by_seed[np.isfinite(by_seed)].tolist() if compared else [],
+                    twin=compared and index not in found,
+                    finding=found.get(index, Finding()),
+                )
+            )
+        return rows
+
+    def _by_metric(self, estimated: Estimate) -> list[list[dict[str, Interval]]]:
+        """Intervals as [row][split][metric name]."""
+        found = iter(estimated.intervals())
+        rows, splits, _ = estimated.mean.shape
+        return [
+            [dict(zip(self.scales, found, strict=False)) for _ in range(splits)]
+            for _ in range(rows)
+        ]
+
+    def _judge(self, differences: Samples, references: Samples) -> list[Finding]:
+        margins: np.ndarray | float = np.nan
+        if self.plan.margin is not None:
+            margins = self.plan.margin
+        elif self.scale.perfect is not None and self._knows_margins:
+            margins = MARGIN_SHARE * np.abs(mean_of_known(references.values) - self.scale.perfect)
+        return findings(estimate(differences), self.scale.loss(1), margins, self.coverage.count)
+
+    @cached_property
+    def _knows_margins(self) -> bool:
+        """What an earlier release stored keeps its verdicts."""
+        return self.plan.id != OLD_ID
+
+    def _best(self, rows: Sequence[Row]) -> int | None:
+        """An arm that lost seeds has a mean of its survivors, so it ranks behind the others."""
+        ranked = [
+            (bool(row.unfinished.keys() - {"missing"}), self.scale.loss(mean), index)
+            for index, row in enumerate(rows)
+            if (mean := row.validation.metrics[self.objective].mean) is not None
+        ]
+        return min(ranked)[-1] if ranked else None
+
+    def _against_pose(self, best: int) -> Contrast | None:
+        if "pose" not in self.arms[best][0].baselines:
+            return None
+        place = len(self.arms) + list(self.baselines).index(_baseline("pose", self.arms[best]))
+        difference = self.tested[[best]] - self.tested[[place]]
+        interval = estimate(difference).intervals()[0]
+        if interval.mean is None:
+            return None
+        return Contrast(
+            difference=interval, finding=self._judge(difference, self.tested[[place]])[0]
         )
-    return Section(
-        dataset=first.dataset,
-        action=first.action if actions == 1 else None,
-        actions=actions,
-        objective=objective,
-        rows=rows,
-        baselines=_baselines(arms, results),
-        effects=_effects(plan, [arm[0] for arm in arms], values[:, :, 0, column], sign),
-        best=_best(rows, objective),
-    )
 
-
-def _of_all_actions(cell: Cell) -> Cell:
-    return replace(cell, settings={k: v for k, v in cell.settings.items() if k != "data.action"})
-
-
-def _state(keys: Sequence[str], results: Results) -> str:
-    """A seed has finished when it has in every action."""
-    states = (results[key].state if key in results else "missing" for key in keys)
-    return next((state for state in states if state != "finished"), "finished")
-
-
-def _values(seeds: Sequence[Sequence[str]], results: Results) -> np.ndarray:
-    """[seed, test or validation, metric]: the mean over each seed's keys, one for each action."""
-    values = np.full((len(seeds), len(seeds[0]), 2, len(NAMES)), np.nan)
-    for index, keys in enumerate(seeds):
-        if _state(keys, results) == "finished":
-            splits = [(results[key].test, results[key].val) for key in keys]
-            values[index] = [[[*map(scores.get, NAMES)] for scores in pair] for pair in splits]
-    return stats.mean_of_known(np.where(np.isfinite(values), values, np.nan), axis=1)
-
-
-def _by_metric(values: np.ndarray) -> list[list[dict[str, stats.Interval]]]:
-    """Intervals of `values` [seed, arm, split, metric], as [arm][split][metric name]."""
-    found = iter(stats.intervals(values.reshape(len(values), -1)))
-    _, arms, splits, _ = values.shape
-    return [[{name: next(found) for name in NAMES} for _ in range(splits)] for _ in range(arms)]
-
-
-def _best(rows: Sequence[Row], objective: str) -> Row | None:
-    """An arm that lost seeds has a mean of its survivors, so it ranks behind those that did not."""
-    ranked = [
-        (bool(row.unfinished.keys() - {"missing"}), METRICS[objective].loss(mean), index)
-        for index, row in enumerate(rows)
-        if (mean := row.validation.metrics[objective].mean) is not None
-    ]
-    return rows[min(ranked)[-1]] if ranked else None
-
-
-def _baselines(arms: Sequence[Arm], results: Results) -> list[Row]:
-    """`clock` and `pose`, and again for each arm whose settings change what they score."""
-    rows = []
-    for name in arms[0][0].baselines:
-        users: dict[tuple[str, ...], Cell] = {}
-        for arm in arms:
-            users.setdefault(tuple(cell.baselines[name] for cell in arm), arm[0])
-        distinct: list[Row] = []
-        for keys, cell in users.items():
-            test, validation = map(Figures, _by_metric(_values([keys], results)[:, None])[0])
-            state = _state(keys, results)
-            row = Row(arm=name, cell=cell, test=test, validation=validation, seeds=1, baseline=True)
-            if state != "finished":
+    def _baseline_rows(self) -> list[Row]:
+        """Each baseline, and again for each arm whose settings change what it scores."""
+        own = self.samples[len(self.arms) :]
+        once = Samples(own.values[:1], own.shifts[:1], own.freedom)
+        figures = self._by_metric(estimate(once, trained=False))
+        rows: dict[str, list[Row]] = defaultdict(list)
+        for ((name, keys), arm), splits in zip(self.baselines.items(), figures, strict=True):
+            test, validation = map(Figures, splits)
+            row = Row(arm=name, cells=arm, test=test, validation=validation, seeds=1, baseline=True)
+            if (state := state_of(keys, self.results)) != "finished":
                 row = replace(row, seeds=0, unfinished={state: 1})
-            if all((test, validation) != (seen.test, seen.validation) for seen in distinct):
-                distinct.append(replace(row, arm=f"{name} (as in {cell.arm})") if distinct else row)
-        rows += distinct
-    return rows
+            if all((test, validation) != (seen.test, seen.validation) for seen in rows[name]):
+                rows[name].append(
+                    replace(row, arm=f"{name} (as in {arm[0].arm})") if rows[name] else row
+                )
+        return [row for distinct in rows.values() for row in distinct]
+
+    def _effects(self) -> list[Effect]:
+        """Main effects: a seed gives its mean over the pairs of runs that differ in one setting."""
+        described: list[dict[str, Any]] = []
+        differences, references = [], []
+        for setting, levels in self.plan.grid.items():
+            at_level: dict[str, dict[str, int]] = defaultdict(dict)
+            for index, (cell, *_) in enumerate(self.arms):
+                rest = json.dumps([cell.variant, {**cell.point, setting: None}], sort_keys=True)
+                at_level[json.dumps(cell.point.get(setting))][rest] = index
+            first = at_level[json.dumps(levels[0])]
+            for level in levels[1:]:
+                here = at_level[json.dumps(level)]
+                shared = [rest for rest in here if rest in first]
+                before = self.tested[[first[rest] for rest in shared]]
+                pairs = self.tested[[here[rest] for rest in shared]] - before
+                counts = {
+                    "pairs": int(np.isfinite(pairs.values).sum()),
+                    "planned": pairs.values.size,
+                }
+                described.append(
+                    {"setting": setting, "value": level, "against": levels[0]} | counts
+                )
+                differences.append(pairs.mean())
+                references.append(before.mean())
+        if not described:
+            return []
+        joined = Samples.join(differences)
+        found = self._judge(joined, Samples.join(references))
+        return [
+            Effect(**fields, difference=difference, finding=finding)
+            for fields, difference, finding in zip(
+                described, estimate(joined).intervals(), found, strict=True
+            )
+        ]
 
 
-def _effects(plan: Plan, cells: Sequence[Cell], scores: np.ndarray, sign: float) -> list[Effect]:
-    """Main effects from `scores` [seed, arm]: a seed gives its mean over pairs of runs."""
-    contrasts, samples = [], []
-    for setting, levels in plan.grid.items():
-        at_level: dict[str, dict[str, int]] = defaultdict(dict)
-        for index, cell in enumerate(cells):
-            rest = json.dumps([cell.variant, {**cell.point, setting: None}], sort_keys=True)
-            at_level[json.dumps(cell.point.get(setting))][rest] = index
-        first = at_level[json.dumps(levels[0])]
-        for level in levels[1:]:
-            here = at_level[json.dumps(level)]
-            shared = [rest for rest in here if rest in first]
-            pairs = scores[:, [here[r] for r in shared]] - scores[:, [first[r] for r in shared]]
-            contrasts.append((setting, level, int(np.isfinite(pairs).sum()), pairs.size))
-            samples.append(stats.mean_of_known(pairs, axis=1))
-    if not samples:
-        return []
-    by_seed = np.stack(samples, axis=1)
-    judged = zip(contrasts, stats.intervals(by_seed), stats.findings(sign * by_seed), strict=True)
-    return [
-        Effect(
-            setting=setting,
-            value=level,
-            against=plan.grid[setting][0],
-            difference=difference,
-            finding=finding,
-            pairs=pairs_found,
-            planned=planned,
-        )
-        for (setting, level, pairs_found, planned), difference, finding in judged
-    ]
+def _baseline(name: str, arm: Arm) -> tuple[str, tuple[str, ...]]:
+    return name, tuple(cell.baselines[name] for cell in arm)

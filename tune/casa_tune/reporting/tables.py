@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from casa.metrics import METRICS
 from casa_tune.reporting.model import UNFINISHED, Report, Row, Section
-from casa_tune.reporting.stats import MOST_SEEDS, Finding, Interval
+from casa_tune.reporting.stats import Interval
+from casa_tune.reporting.verdicts import MOST_SEEDS, MOST_SUBJECTS, Finding
 
 USUAL_METRICS = (
     "event_error",
@@ -18,6 +18,8 @@ USUAL_METRICS = (
     "progress",
     "kendall_tau",
 )
+VERDICT_WORDS = {"helps": "better", "hurts": "worse"}
+"""`no-flip: worse` reads more easily than `no-flip: hurts`."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -32,6 +34,8 @@ class Table:
     """`l` or `r` for each column."""
     best: int | None = None
     """The row of the body to stress."""
+    note: str = ""
+    """Sentences to set under the table."""
 
     def margins(self) -> list[str]:
         """Each column's longest ` ± 0.30`. Room for it keeps the means under each other."""
@@ -54,30 +58,38 @@ def plain(value: Any) -> str:
     return _CONTROL.sub(" ", f"{value:g}" if isinstance(value, float) else str(value))
 
 
-def figure(interval: Interval | None, metric: str, signed: bool = False) -> str:
+def figure(interval: Interval | None, digits: int, signed: bool = False) -> str:
     """`5.21 ± 0.30`: the mean and half the width of its interval."""
     if interval is None:
         return ""
     if interval.mean is None:
         return "n/a"
-    digits = 2 if METRICS[metric].percent else 3
     mean = f"{interval.mean:{'+' if signed else ''}.{digits}f}"
     return mean if interval.high is None else f"{mean} ± {interval.high - interval.mean:.{digits}f}"
 
 
 def tables(report: Report, metrics: Sequence[str] = ()) -> list[Table]:
     """Every table of the text formats. `metrics` are shown beside the objective."""
-    made = []
+    made = [overview_table(report)]
     for section in report.sections:
         made.append(objective_table(section))
         if section.actions > 1 or section.action is None or metrics:
-            others = metrics or [name for name in USUAL_METRICS if name != section.objective]
-            made += [metric_table(section, others), effect_table(section)]
+            others = metrics or usual_metrics(section)
+            made += [
+                metric_table(section, [m for m in others if m in section.scales]),
+                effect_table(section),
+            ]
     return [table for table in [*made, *search_tables(report, most=10)] if table.body]
 
 
+def usual_metrics(section: Section) -> list[str]:
+    """The metrics that are shown unasked: those of plugins too."""
+    names = (*USUAL_METRICS, *section.rows[0].cells[0].scales)
+    return [name for name in names if name != section.objective]
+
+
 def objective_table(section: Section) -> Table:
-    objective = section.objective
+    objective, digits = section.objective, section.digits[section.objective]
     references = {row.reference for row in section.rows} - {None}
     against = plain(*references) if len(references) == 1 else "base at its grid point"
 
@@ -85,18 +97,17 @@ def objective_table(section: Section) -> Table:
         own = [
             plain(row.arm),
             _seeds(row),
-            _shown(row, row.validation.metrics[objective], objective),
-            _shown(row, row.test.metrics[objective], objective),
+            _shown(row, row.validation.metrics[objective], digits),
+            _shown(row, row.test.metrics[objective], digits),
         ]
         if references:
             difference = row.test.difference.get(objective) if row.paired else None
-            own += [figure(difference, objective, signed=True), _row_verdict(row)]
+            own += [figure(difference, digits, signed=True), _row_verdict(row, section)]
         return own
 
     header = ["arm", "seeds", "validation", "test"]
     header += ["difference", "verdict"] if references else []
-    better = "lower" if METRICS[objective].lower_is_better else "higher"
-    title = f"{plain(section.title)}: {objective} ({better} is better)"
+    title = f"{plain(section.title)}: {_objective(section)}"
     return Table(
         title=f"{title}, against {against}" if references else title,
         header=header,
@@ -104,7 +115,88 @@ def objective_table(section: Section) -> Table:
         footer=[cells(row) for row in section.baselines],
         align="llrrrl"[: len(header)],
         best=_best_index(section),
+        note=" ".join(filter(None, [what_is_covered(section), against_pose(section)])),
     )
+
+
+def overview_table(report: Report) -> Table:
+    """The test objective with a column for each dataset. Empty for one spec on one dataset."""
+    whole = [s for s in report.sections if s.action is None]
+    specs = list(dict.fromkeys(section.spec for section in whole))
+    objectives = {_objective(section) for section in whole}
+    columns: dict[str, None] = {}
+    arms: dict[tuple[str, ...], dict[str, str]] = {}
+    baselines: dict[tuple[str, ...], dict[str, str]] = {}
+    for section in whole if len(whole) > 1 else ():
+        column = plain(section.target) + ("" if len(objectives) == 1 else f": {section.objective}")
+        columns[column] = None
+        for row in (*section.rows, *section.baselines):
+            name = (*([plain(section.spec)] if len(specs) > 1 else []), plain(row.arm))
+            text = _shown(
+                row, row.test.metrics[section.objective], section.digits[section.objective]
+            )
+            (baselines if row.baseline else arms).setdefault(name, {})[column] = text
+    if len(specs) > 1:  # Specs on the same data mostly share their baselines.
+        once = {(name[1:], *own.items()): name for name, own in reversed(baselines.items())}
+        repeats = Counter(name[1:] for name in once.values())
+        baselines = {
+            name if repeats[name[1:]] > 1 else ("", *name[1:]): own
+            for name, own in baselines.items()
+            if name in once.values()
+        }
+    leading = ["spec", "arm"] if len(specs) > 1 else ["arm"]
+    body, footer = (
+        [[*name, *(own.get(column, "") for column in columns)] for name, own in part.items()]
+        for part in (arms, baselines)
+    )
+    return Table(
+        title=f"side by side: test {' and '.join(sorted(objectives))}",
+        header=[*leading, *columns],
+        body=body,
+        footer=footer,
+        align="l" * len(leading) + "r" * len(columns),
+    )
+
+
+def what_is_covered(section: Section) -> str:
+    coverage = section.coverage
+    if coverage.unit == "seeds":
+        how = (
+            ": `casa run SPEC --reuse` scores the older results by subject too."
+            if coverage.outdated
+            else "."
+        )
+        return f"± covers the seeds alone{how}" if len(section.plan.seeds) > 1 else ""
+    if not coverage.count:
+        return ""
+    tested = [row.test.metrics[section.objective] for row in section.rows if row.seeds > 1]
+    if any(each.mean is not None and each.low is None for each in tested):
+        return (
+            "Too few test recordings are scored to leave any out, so there is no interval. "
+            "Use `folds`, or `--intervals seeds` for the seeds alone."
+        )
+    seeds = "the seeds and " if len(section.plan.seeds) > 1 else ""
+    if coverage.unit == "subjects":
+        return f"± covers {seeds}the choice of {coverage.count:,} test subjects."
+    return (
+        f"± covers {seeds}the choice of {coverage.count:,} test recordings. Fewer than "
+        "three subjects are named, so it holds for these people only."
+    )
+
+
+def against_pose(section: Section) -> str:
+    contrast, best = section.against_pose, section.best
+    if contrast is None or best is None:
+        return ""
+    says = {
+        "helps": "beats pose",
+        "hurts": "is worse than pose",
+        "no effect": "is no better than pose",
+        "unclear": "does not clearly beat pose",
+        None: "differs from pose, with no interval to judge by",
+    }[contrast.finding.verdict]
+    change = figure(contrast.difference, section.digits[section.objective], signed=True)
+    return f"The best arm by validation, {plain(best.arm)}, {says}: {change}."
 
 
 def metric_table(
@@ -113,7 +205,10 @@ def metric_table(
     def cells(row: Row) -> list[str]:
         figures = getattr(row, split)
         own = figures.difference if differences else figures.metrics
-        return [plain(row.arm), *(_shown(row, own.get(m), m, differences) for m in metrics)]
+        return [
+            plain(row.arm),
+            *(_shown(row, own.get(m), section.digits[m], differences) for m in metrics),
+        ]
 
     what = "paired differences" if differences else "metrics"
     return Table(
@@ -135,8 +230,8 @@ def effect_table(section: Section) -> Table:
                 plain(effect.setting),
                 f"{plain(effect.against)} to {plain(effect.value)}",
                 f"{effect.pairs}/{effect.planned}",
-                figure(effect.difference, section.objective, signed=True),
-                _verdict(effect.finding),
+                figure(effect.difference, section.digits[section.objective], signed=True),
+                verdict(effect.finding, section),
             ]
             for effect in section.effects
         ],
@@ -146,15 +241,18 @@ def effect_table(section: Section) -> Table:
 
 def search_tables(report: Report, most: int) -> list[Table]:
     """The importances, and the `most` best trials; those that did not finish come last."""
-    search = report.plan.search or {}
-    if not search.get("trials"):
-        return []
-    objective, trials = report.plan.cells[0].objective, search["trials"]
+    searched = (each for each in report.sections if (each.plan.search or {}).get("trials"))
+    return [table for section in searched for table in _search_tables(section, most)]
+
+
+def _search_tables(section: Section, most: int) -> list[Table]:
+    search = section.plan.search or {}
+    objective, trials = section.objective, search["trials"]
     settings = list(dict.fromkeys(name for trial in trials for name in trial["settings"]))
 
     def rank(trial: dict[str, Any]) -> tuple[bool, bool, float]:
         score = trial["score"]
-        return trial["state"] != "finished", score is None, METRICS[objective].loss(score or 0)
+        return trial["state"] != "finished", score is None, section.scale.loss(score or 0)
 
     states = Counter(trial["state"] for trial in trials)
     counts = ", ".join(f"{count} {state}" for state, count in states.most_common())
@@ -167,7 +265,7 @@ def search_tables(report: Report, most: int) -> list[Table]:
             body=[
                 [
                     *(plain(trial[name]) for name in ("number", "state", "steps")),
-                    figure(Interval(trial["score"]), objective),
+                    figure(Interval(trial["score"]), section.digits[objective]),
                     *(plain(trial["settings"].get(name, "")) for name in settings),
                 ]
                 for trial in sorted(trials, key=rank)[:most]
@@ -183,13 +281,19 @@ def search_tables(report: Report, most: int) -> list[Table]:
     ]
 
 
+def _objective(section: Section) -> str:
+    return (
+        f"{section.objective} ({'lower' if section.scale.lower_is_better else 'higher'} is better)"
+    )
+
+
 def _best_index(section: Section) -> int | None:
     return next((i for i, row in enumerate(section.rows) if row is section.best), None)
 
 
-def _shown(row: Row, interval: Interval | None, metric: str, signed: bool = False) -> str:
+def _shown(row: Row, interval: Interval | None, digits: int, signed: bool = False) -> str:
     """n/a is for missing labels; a row without finished runs is left empty."""
-    return figure(interval, metric, signed) if (row.paired if signed else row.seeds) else ""
+    return figure(interval, digits, signed) if (row.paired if signed else row.seeds) else ""
 
 
 def _seeds(row: Row) -> str:
@@ -199,17 +303,20 @@ def _seeds(row: Row) -> str:
     return f"{row.seeds} ({', '.join(lost)})" if lost else str(row.seeds)
 
 
-def _row_verdict(row: Row) -> str:
+def _row_verdict(row: Row, section: Section) -> str:
     if row.baseline:
         return ""
     if row.reference is None:
         return "reference"
-    return "same runs" if row.twin else _verdict(row.finding)
+    return "same runs" if row.twin else verdict(row.finding, section)
 
 
-def _verdict(finding: Finding) -> str:
+def verdict(finding: Finding, section: Section) -> str:
     if finding.verdict != "unclear":
-        return finding.verdict or ""
-    if finding.seeds_needed is None:
-        return f"unclear (over {MOST_SEEDS} seeds)"
-    return f"unclear (about {finding.seeds_needed} seeds)"
+        return VERDICT_WORDS.get(finding.verdict or "", finding.verdict or "")
+    unit = section.coverage.unit
+    counts = ((finding.subjects_needed, unit), (finding.seeds_needed, "seeds"))
+    if needed := [f"{count:,} {name}" for count, name in counts if count]:
+        return f"unclear (about {', '.join(needed)})"
+    most = f"{MOST_SEEDS} seeds" if finding.needs == "seeds" else f"{MOST_SUBJECTS:,} {unit}"
+    return f"unclear (over {most})"

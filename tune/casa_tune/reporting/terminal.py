@@ -1,6 +1,7 @@
 """The report for a terminal, in colour and within its width, or as plain text for a file."""
 
 import io
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
@@ -16,7 +17,7 @@ from casa_tune.reporting.tables import Table, tables
 GAP = "  "
 UNBOUNDED = 1_000_000
 BOLD, DIM = Style(bold=True), Style(dim=True)
-COLOURS = {"helps": Style(color="green"), "hurts": Style(color="red")}
+COLOURS = {"better": Style(color="green"), "worse": Style(color="red")}
 
 
 def show(report: Report, metrics: Sequence[str] = (), console: Console | None = None) -> None:
@@ -33,6 +34,7 @@ def show_tables(shown: Sequence[Table], console: Console | None = None) -> None:
     lines: list[list[Segment]] = []
     for table in shown:
         lines += [[], [Segment(table.title, BOLD)], *_lines(table, width)]
+        lines += [[Segment(GAP + line)] for line in textwrap.wrap(table.note, width - len(GAP))]
     console.print(
         Segments(each for line in lines[1:] for each in (*line, Segment.line())), crop=False
     )

@@ -10,7 +10,6 @@ from ray.tune.search.optuna import OptunaSearch
 
 from casa.config import resolve
 from casa.errors import InputError
-from casa.metrics import METRICS
 from casa.training.fitting import fit_to_data
 from casa_tune.execution.progress import Display
 from casa_tune.execution.supervisor import Supervisor
@@ -45,7 +44,7 @@ class Searcher(OptunaSearch):
         super().__init__(
             self.space.distributions,
             metric="score",
-            mode="min" if METRICS[self.base.objective].lower_is_better else "max",
+            mode="min" if self.base.scale.lower_is_better else "max",
             sampler=optuna.samplers.TPESampler(seed=seed),
         )
         self.study = cast(optuna.Study, self._ot_study)

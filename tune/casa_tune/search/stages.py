@@ -10,7 +10,6 @@ from urllib.parse import quote
 from ruamel.yaml import YAML
 
 from casa.config import resolve
-from casa.metrics import METRICS
 from casa.training.fitting import fit_to_data
 from casa_tune.console.messages import count, say
 from casa_tune.execution.driver import POLL_SECONDS, Driver
@@ -67,7 +66,7 @@ def _run_trials(driver: Driver, claim: Claim, log: SearchLog, left: int) -> None
 
 def _finalists(plan: Plan, log: SearchLog) -> list[Cell]:
     base = plan.cells[0]
-    dataset, loss = log.store.dataset(base.digest), METRICS[base.objective].loss
+    dataset, loss = log.store.dataset(base.digest), base.scale.loss
     ranked = sorted(log.in_state("finished"), key=lambda trial: loss(trial.score or 0.0))
     cells = []
     for trial in ranked[: log.budget["finalists"]]:
@@ -97,7 +96,7 @@ def conclude(store: Store, plan: Plan) -> Plan:
             means.append((fmean(each or 0.0 for each in scores), cell))
     if not means:
         return plan
-    mean, best = min(means, key=lambda pair: METRICS[pair[1].objective].loss(pair[0]))
+    mean, best = min(means, key=lambda pair: pair[1].scale.loss(pair[0]))
     path = f"winners/{quote(plan.name, safe='')}.yaml"
     store.write(path, _as_spec(plan, best))
     changes = f" ({describe(best.changes)})" if best.changes else ""

@@ -19,7 +19,7 @@ __all__ = ["Spec", "load_spec", "shipped_specs", "spec_name"]
 
 Location = str | os.PathLike[str]
 SECTIONS = ("base", "leave_one_out", "arms", "grid", "search", "resources")
-KEYS = ("name", "data", "seeds", "objective", "quick", *SECTIONS)
+KEYS = ("name", "data", "seeds", "objective", "margin", "quick", *SECTIONS)
 BUDGET_KEYS = [each.name for each in fields(Budget)]
 DEFAULT_SEEDS = "3"
 
@@ -73,6 +73,7 @@ def load_spec(
         space={key: bounds for key, bounds in space.items() if key not in pinned},
         budget=budget,
         objective=objective.text("objective").lower() if objective else None,
+        margin=values.margin(sections.get("margin")),
         resources=values.section(Resources, reader.node("resources"), "resources"),
         pinned=frozenset(pinned),
         quick=[key for key in values.capped(reader.node("quick")) if key not in pinned],
@@ -120,7 +121,7 @@ def _apply_options(sections: dict[str, Node], options: Mapping[str, Any]) -> dic
             sections["seeds"] = Node(
                 [Node(each.strip(), node.place) for each in listed], node.place
             )
-        elif key in ("name", "seeds", "objective"):
+        elif key in ("name", "seeds", "objective", "margin"):
             sections[key] = node
         elif head == "resources" or (head == "search" and rest in BUDGET_KEYS):
             old = sections.get(head, Node({}, node.place))

@@ -53,6 +53,8 @@ class Spec:
     """For each searched setting one of `uniform`, `log`, `integer` and `choice`."""
     budget: Budget = Budget()
     objective: str | None = None
+    margin: float | None = None
+    """The largest difference in the objective that counts as no effect."""
     resources: Resources = Resources()
     quick: list[str] = field(default_factory=list)
     """The settings that are capped as --quick caps them."""

@@ -1,8 +1,10 @@
 """From a spec's text to typed values: settings, lists of them, ranges and seeds."""
 
 import difflib
+import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -132,3 +134,13 @@ def seeds(node: Node) -> list[int]:
     if int(node.value) > MAX_RUNS:
         raise node.error(f"{int(node.value):,} seeds are more than the limit of {MAX_RUNS:,} runs")
     return list(range(int(node.value)))
+
+
+def margin(node: Node | None) -> float | None:
+    if node is None:
+        return None
+    text = node.text("margin")
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise node.error(f"margin must be a number from 0 up, as in `margin: 0.5`, not {text!r}")

@@ -9,7 +9,10 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+if TYPE_CHECKING:
+    from casa.metrics import Scale
 
 from casa.config.schema import BASELINE_NAMES
 
@@ -63,6 +66,8 @@ class Cell(Record):
     digest: str
     action: str | None = None
     """Set only where the dataset is run once per action."""
+    fold: int | None = None
+    """The fold, counted from 1, that it is tested on. None on the ordinary split."""
     arm: str
     """The row's name, unique for a dataset and action: the variant and the grid point."""
     variant: str = "base"
@@ -80,6 +85,18 @@ class Cell(Record):
     """One for each of the plan's seeds. Arms that train the same thing share their keys."""
     baselines: dict[str, str] = field(default_factory=dict)
     """The keys of the baselines under this cell's data and evaluation settings."""
+    scales: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The direction and unit of each plugin's metric, so that nothing has to run the plugin."""
+
+    @property
+    def scale(self) -> "Scale":
+        """Of the objective."""
+        return self.scale_of(self.objective)
+
+    def scale_of(self, metric: str) -> "Scale":
+        from casa.metrics import METRICS, Scale
+
+        return Scale(**self.scales[metric]) if metric in self.scales else METRICS[metric]
 
     @property
     def target(self) -> str:
@@ -94,6 +111,10 @@ class Plan(Record):
     seeds: list[int]
     cells: list[Cell]
     grid: dict[str, list[Any]] = field(default_factory=dict)
+    folds: int | None = None
+    margin: float | None = None
+    test_data: str | None = None
+    """The name of the dataset that takes the place of the test split."""
     quick: bool = False
     resources: dict[str, Any] = field(default_factory=dict)
     data: list[str] = field(default_factory=list)
@@ -128,6 +149,11 @@ class Plan(Record):
     def searching(self) -> bool:
         """Whether a search has yet to add its finalists to the cells."""
         return self.search is not None and "trials" not in self.search
+
+    @property
+    def compared(self) -> list[Cell]:
+        """The cells of the tables. Under folds, the winner on the ordinary split is in none."""
+        return [cell for cell in self.cells if cell.fold or not self.folds]
 
     @property
     def keys(self) -> list[str]:
@@ -192,6 +218,8 @@ class Result(Record):
     """Every setting, dotted, as the run used it."""
     val: Scores = field(default_factory=dict)
     test: Scores = field(default_factory=dict)
+    left_out: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For `val` and `test`, the scores without each group of subjects: see `breakdown`."""
     info: dict[str, Any] = field(default_factory=dict)
     """The `info` of the best checkpoint."""
     steps: int = 0

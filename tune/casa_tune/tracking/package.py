@@ -76,7 +76,8 @@ def fault(folder: Path, dataset: Dataset, objective: str, stored: float) -> str 
         cause = ran.stderr.strip().rpartition("\n")[2] or f"exit status {ran.returncode}"
         return f"the packaged model does not run in a fresh process: {cause}"
     again = float(ran.stdout.split()[-1])
-    slack = ABSOLUTE_TOLERANCE / (1 if METRICS[objective].percent else 100)
+    percent = objective in METRICS and METRICS[objective].percent
+    slack = ABSOLUTE_TOLERANCE / (1 if percent else 100)
     if abs(again - stored) <= max(slack, RELATIVE_TOLERANCE * abs(stored)):
         return None
     return (

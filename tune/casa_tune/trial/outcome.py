@@ -17,6 +17,7 @@ from casa.data.seen import scorable
 from casa.data.splits import split
 from casa.metrics.scoring import score_splits
 from casa_tune.store import EMBEDDINGS, MODEL
+from casa_tune.store.breakdown import RECORDINGS, left_out_of, recordings_file
 from casa_tune.store.records import Job
 
 
@@ -25,12 +26,14 @@ def assess(job: Job, model: Aligner, dataset: Dataset) -> tuple[dict[str, Any], 
     splits = split(dataset, model.config.data)
     parts = [scorable(model, dataset, splits, part) for part in ("validation", "test")]
     held_out = [part.recordings for part in parts]
-    val, test = (each.scores for each in score_splits(model, splits.train, held_out, model.config))
+    val, test = score_splits(model, splits.train, held_out, model.config)
     info = model.info | {"notes": [note for part in parts for note in part.notes]}
-    fields = {"config": flatten(model.config), "val": val, "test": test, "info": info}
+    fields = {"config": flatten(model.config), "val": val.scores, "test": test.scores, "info": info}
+    fields["left_out"] = {"val": left_out_of(val), "test": left_out_of(test)}
+    files = {RECORDINGS: recordings_file(test, dataset.event_names)}
     if job.baseline:
-        return fields, {}
-    return fields, {MODEL: model.to_bytes(), EMBEDDINGS: _embeddings(model, splits.test)}
+        return fields, files
+    return fields, files | {MODEL: model.to_bytes(), EMBEDDINGS: _embeddings(model, splits.test)}
 
 
 @cache
