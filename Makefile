@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before each command that starts Ray, MLflow or a browser, such as a network sandbox.
 SANDBOX ?=
 
-.PHONY: setup demo test test-cluster lint
+.PHONY: setup demo test test-kernels test-cluster lint
 
 setup: .venv/installed
 
@@ -17,6 +17,10 @@ demo: setup
 
 test: setup
 	$(SANDBOX) $(BIN)/pytest
+
+test-kernels: setup
+	$(BIN)/pytest tests/cuda_kernels/test_compiled.py
+	TRITON_INTERPRET=1 $(BIN)/pytest tests/cuda_kernels/test_interpreted.py
 
 test-cluster: setup
 	$(SANDBOX) $(BIN)/pytest tests/cluster

@@ -325,6 +325,9 @@ class TrainConfig(Section):
     gpu_kernels: bool = setting(
         False, "On a GPU, use Triton kernels and replay the step as a CUDA graph."
     )
+    cpu_kernels: bool = setting(
+        True, "On a CPU, use casa's own kernels. Off is plain torch, which is slower."
+    )
     precision: str = setting(
         "auto",
         "The number format of a step. auto is bfloat16 where the hardware has it.",

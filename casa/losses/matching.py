@@ -7,7 +7,7 @@ from casa.batches.spans import COINCIDENT, Spans
 from casa.config import Config
 from casa.config.registry import loss
 from casa.losses.context import Context
-from casa.util.lazy import Tensor
+from casa.util.lazy import Tensor, torch
 
 
 @loss(name="regression", packed=True, order=10, reads=("loss.temperature",))
@@ -40,7 +40,11 @@ def matching_loss(z: Tensor, batch: Batch, config: Config, width: int) -> Tensor
         return (expected - target).square() @ weight
 
     # Cross-entropy is the logsumexp less the logit of the target.
-    wanted = keys[sources.bounds[rows.owner, 0] + target.round().int()]
+    # Rows of padding each take another key: a GPU adds up the gradients of one key one by one.
+    spare = torch.arange(len(own), device=z.device) % len(keys)
+    wanted = keys[
+        (sources.bounds[rows.owner, 0] + target.round().int()).where(rows.owner >= 0, spare)
+    ]
     distance = (wanted.float() - own.float()).square().sum(1)
     if not squared:
         distance = distance.clamp_min(COINCIDENT).sqrt()

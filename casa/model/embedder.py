@@ -13,6 +13,7 @@ from casa.util.lazy import Tensor, torch
 
 # Frames embedded at once: few enough for the cache on a CPU, enough to fill a GPU.
 _ROWS = {"cpu": 2048, "cuda": 1 << 16}
+_PADDED_ROWS = 1 << 17  # the plain kernels pad every sequence of a group to the longest
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,12 @@ class Embedder:
 
     def sequences(self, sequences: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         """Embed sequences that already are at the network's rate."""
-        group: list[np.ndarray] = []
         # One at a time for a plugin, so that no embedding depends on another's padding.
-        rows, most = 0, _ROWS[self.flat.device.type] if self.network.packed else 0
-        for index, sequence in enumerate(sequences, 1):
-            group.append(sequence)
-            rows += len(sequence)
-            if rows >= most or index == len(sequences):
-                with torch.inference_mode():
-                    embedded = self._embed(group)
-                yield from embedded
-                group, rows = [], 0
+        most = _ROWS[self.flat.device.type] if self.network.packed else 0
+        for group in _groups(sequences, most):
+            with torch.inference_mode():
+                embedded = self._embed(group)
+            yield from embedded
 
     def _embed(self, group: list[np.ndarray]) -> list[np.ndarray]:
         """Each sequence is its own second view."""
@@ -61,3 +57,19 @@ class Embedder:
         if network.config.embed_after_head:
             x = network.project(weights, x)
         return np.split(x[:, : network.width].cpu().numpy(), lengths.cumsum()[:-1])
+
+
+def _groups(sequences: Sequence[np.ndarray], most: int) -> Iterator[list[np.ndarray]]:
+    """In order. A group ends once it has `most` rows, or before padding would make it huge."""
+    group: list[np.ndarray] = []
+    rows = longest = 0
+    for sequence in sequences:
+        if group and (
+            rows >= most or (len(group) + 1) * max(longest, len(sequence)) > _PADDED_ROWS
+        ):
+            yield group
+            group, rows, longest = [], 0, 0
+        group.append(sequence)
+        rows, longest = rows + len(sequence), max(longest, len(sequence))
+    if group:
+        yield group

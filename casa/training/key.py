@@ -10,7 +10,14 @@ from casa.data.twins import has_twins
 from casa.training.fitting import acts, fit_to_data, inert
 
 # What these name is in a run's key by its content or its effects, or is not part of a result.
-_NOT_IDENTITY = ("recipe", "train.device", "train.gpu_kernels", "body.models", "body.vposer")
+_NOT_IDENTITY = (
+    "recipe",
+    "train.device",
+    "train.gpu_kernels",
+    "train.cpu_kernels",
+    "body.models",
+    "body.vposer",
+)
 # Settings that earlier releases lack. At their defaults, a run has the key that it had there.
 _LATER = ("train.init", "model.encoder", "train.optimizer", "train.weight_decay", "train.keep")
 

@@ -22,7 +22,10 @@ def shards(views: Views, sampler: Sampler, multiple: int) -> list[tuple[int, Sha
     cuts = np.searchsorted(stops - lengths.sum(0) / 2, np.arange(count + 1) * stops[-1] / count)
     found = []
     for first, stop in pairwise(np.unique(cuts).tolist()):
-        split, second = (padded(n, multiple) for n in lengths[:, first:stop].sum(1).tolist())
+        sides = lengths[:, first:stop].sum(1).tolist()
+        # Long recordings vary by thousands of rows, which in small steps makes too many shapes.
+        step = 4 * multiple if multiple > 1 and sum(sides) > 1.25 * SHARD_ROWS else multiple
+        split, second = (padded(n, step) for n in sides)
         found.append((first, Shape(stop - first, split, split + second, sampler.longest)))
     return sorted(found, key=lambda shard: -shard[1].rows)
 

@@ -1,4 +1,7 @@
-"""A softmax over distances, a tile of rows at a time."""
+"""A softmax over distances, in blocks of keys × rows that stay in the first-level cache.
+
+A vector runs along the rows, so each lane holds a softmax of its own and none is added across.
+"""
 
 from typing import Any
 
@@ -8,23 +11,24 @@ from torch import Tensor
 
 from casa.batches.spans import COINCIDENT, LANES, Spans
 from casa.model.kernels.cpu.simd import (
+    WIDE,
     above,
     array,
     exp,
     fill,
+    fill_wide,
     kernel,
-    lane_max,
     lane_sum,
     load,
     load_one,
+    load_wide,
     maximum,
     minimum,
     sqrt,
     store,
 )
 
-TILE = 32
-FAR = 1e30  # the squared norm of a key that is padding
+TILE = 64  # keys, and rows, in a block
 Matrix = np.ndarray
 
 
@@ -50,7 +54,7 @@ def backward(
     squared: bool,
 ) -> tuple[Tensor, Tensor]:
     dz, d_keys = torch.zeros(z.shape), torch.zeros(keys.shape)
-    per_row = torch.stack([total, expected, d_total, d_expected], 1)
+    per_row = torch.stack([total, expected, d_total, d_expected])
     tensors = z.float(), keys.float(), per_row, dz, d_keys, rows.bounds, sources.bounds
     _backward(*map(array, tensors), np.float32(scale), squared)
     return dz.to(z.dtype), d_keys.to(z.dtype)
@@ -58,12 +62,12 @@ def backward(
 
 @kernel
 def _product(a: Matrix, b: Matrix, out: Matrix, add: bool) -> None:
-    """out (+)= a @ b, for an `out` whose sides are multiples of 8. BLAS would start threads."""
-    for i in range(0, out.shape[0], 8):
-        for j in range(0, out.shape[1], LANES):
-            a0 = a1 = a2 = a3 = a4 = a5 = a6 = a7 = fill(0)
-            for k in range(b.shape[0]):
-                right = load(b, k, j)
+    """out (+)= a @ b, for rows in eights and columns in wide vectors. BLAS would start threads."""
+    for i in range(0, a.shape[0], 8):
+        for j in range(0, b.shape[1], WIDE):
+            a0 = a1 = a2 = a3 = a4 = a5 = a6 = a7 = fill_wide(0)
+            for k in range(min(a.shape[1], b.shape[0])):
+                right = load_wide(b, k, j)
                 a0 += load_one(a, i, k) * right
                 a1 += load_one(a, i + 1, k) * right
                 a2 += load_one(a, i + 2, k) * right
@@ -73,14 +77,22 @@ def _product(a: Matrix, b: Matrix, out: Matrix, add: bool) -> None:
                 a6 += load_one(a, i + 6, k) * right
                 a7 += load_one(a, i + 7, k) * right
             for row, value in enumerate((a0, a1, a2, a3, a4, a5, a6, a7)):
-                store(out, i + row, j, value + load(out, i + row, j) if add else value)
+                store(out, i + row, j, value + load_wide(out, i + row, j) if add else value)
 
 
 @kernel
-def _rows(x: Matrix, start: int, n: int, multiple: int) -> Any:
-    """n rows of x, padded with zero rows, and their squared norms [1, rows]."""
-    rows = np.zeros((-(-n // multiple) * multiple, x.shape[1]), np.float32)
-    norms = np.full((1, len(rows)), FAR, np.float32)
+def _zeros(rows: int, columns: int) -> Matrix:
+    """Aligned to a wide vector, since a load across two cache lines takes twice as long."""
+    cells = np.zeros(rows * columns + WIDE, np.float32)
+    skip = (-np.int64(cells.ctypes.data) // 4) % WIDE
+    return cells[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def _rows(x: Matrix, start: int, n: int, columns: int) -> Any:
+    """n rows of x, padded with zeros to whole wide vectors, and their squared norms [1, rows]."""
+    rows = _zeros(-(-n // WIDE) * WIDE, columns)
+    norms = _zeros(1, len(rows))
     for t in range(n):
         squares = fill(0)
         for c in range(0, x.shape[1], LANES):
@@ -92,16 +104,14 @@ def _rows(x: Matrix, start: int, n: int, multiple: int) -> Any:
 
 
 @kernel
-def _keys(x: Matrix, start: int, stop: int) -> Any:
-    """A sequence of keys, its norms, −2 × its transpose, and its frame numbers."""
-    keys, norms = _rows(x, start, stop - start, LANES)
-    transposed = np.empty((keys.shape[1], len(keys)), np.float32)
-    index = np.empty((1, len(keys)), np.float32)
-    for t in range(len(keys)):
-        index[0, t] = t
-        for c in range(keys.shape[1]):
-            transposed[c, t] = -2 * keys[t, c]
-    return keys, norms, transposed, index
+def _tile(z: Matrix, row: int, n: int) -> Any:
+    """n rows of z, their squared norms, and −2 × their transpose."""
+    tile, norms = _rows(z, row, n, -(-z.shape[1] // WIDE) * WIDE)
+    transposed = _zeros(z.shape[1], len(tile))
+    for c in range(z.shape[1]):
+        for t in range(n):
+            transposed[c, t] = -2 * load_one(tile, t, c)
+    return tile, norms, transposed
 
 
 @kernel
@@ -115,27 +125,37 @@ def _forward(
     scale: float,
     squared: bool,
 ) -> None:
+    cells, running = _zeros(TILE, TILE), _zeros(3, TILE)
     for i in range(len(rows)):
-        keys, key_norms, transposed, index = _keys(all_keys, sources[i, 0], sources[i, 1])
-        cells = np.empty((TILE, len(keys)), np.float32)
+        count = sources[i, 1] - sources[i, 0]
+        keys, key_norms = _rows(all_keys, sources[i, 0], count, z.shape[1])
         for row in range(rows[i, 0], rows[i, 1], TILE):
             n = min(TILE, rows[i, 1] - row)
-            tile, norms = _rows(z, row, n, 8)
-            _product(tile, transposed, cells[: len(tile)], False)
+            _, norms, transposed = _tile(z, row, n)
+            running[0], running[1:] = -np.inf, 0  # each row's peak, mass and moment so far
+            for first in range(0, count, TILE):
+                _product(keys[first : first + TILE], transposed, cells, False)
+                for t in range(0, n, WIDE):
+                    norm = load_wide(norms, 0, t)
+                    peak = earlier = load_wide(running, 0, t)
+                    for k in range(min(TILE, count - first)):
+                        square = load_wide(cells, k, t) + load_one(key_norms, 0, first + k) + norm
+                        square = maximum(square, COINCIDENT)
+                        logit = -scale * (square if squared else sqrt(square))
+                        store(cells, k, t, logit)
+                        peak = maximum(logit, peak)
+                    mass = moment = fill_wide(0)
+                    for k in range(min(TILE, count - first)):
+                        weight = exp(load_wide(cells, k, t) - peak)
+                        mass += weight
+                        moment += weight * (first + k)
+                    fade = exp(earlier - peak)
+                    store(running, 0, t, peak)
+                    store(running, 1, t, load_wide(running, 1, t) * fade + mass)
+                    store(running, 2, t, load_wide(running, 2, t) * fade + moment)
             for t in range(n):
-                norm, largest = load_one(norms, 0, t), fill(-np.inf)
-                for c in range(0, len(keys), LANES):
-                    square = maximum(load(cells, t, c) + load(key_norms, 0, c) + norm, COINCIDENT)
-                    logit = -scale * (square if squared else sqrt(square))
-                    store(cells, t, c, logit)
-                    largest = maximum(logit, largest)
-                peak, mass, moment = lane_max(largest), fill(0), fill(0)
-                for c in range(0, len(keys), LANES):
-                    weight = exp(load(cells, t, c) - peak)
-                    mass += weight
-                    moment += weight * load(index, 0, c)
-                total[row + t] = peak + np.log(lane_sum(mass))
-                expected[row + t] = lane_sum(moment) / lane_sum(mass)
+                total[row + t] = running[0, t] + np.log(running[1, t])
+                expected[row + t] = running[2, t] / running[1, t]
 
 
 @kernel
@@ -151,39 +171,46 @@ def _backward(
     squared: bool,
 ) -> None:
     """With w = 2 ∂loss/∂distance², a row's gradient is Σ w (row − key); a key's is the reverse."""
+    w, own, columns = _zeros(TILE, TILE), _zeros(4, TILE), z.shape[1]
     for i in range(len(rows)):
-        start, stop = sources[i, 0], sources[i, 1]
-        keys, key_norms, transposed, index = _keys(all_keys, start, stop)
-        cells = np.empty((TILE, len(keys)), np.float32)
-        pulled_keys, key_weight = np.zeros_like(keys), np.zeros_like(key_norms)
+        count = sources[i, 1] - sources[i, 0]
+        keys, key_norms = _rows(all_keys, sources[i, 0], count, columns)
+        pulled_keys = _zeros(len(keys), -(-columns // WIDE) * WIDE)
+        key_weight = _zeros(len(keys), WIDE)
         for row in range(rows[i, 0], rows[i, 1], TILE):
             n = min(TILE, rows[i, 1] - row)
-            tile, norms = _rows(z, row, n, 8)
-            w, pulled = cells[: len(tile)], np.empty_like(tile)
-            _product(tile, transposed, w, False)
-            row_weight = np.empty(n, np.float32)
+            tile, norms, transposed = _tile(z, row, n)
+            pulled, row_weight = _zeros(columns, len(tile)), _zeros(1, len(tile))
+            for part in range(4):
+                for t in range(TILE):
+                    own[part, t] = per_row[part, row + t] if t < n else 0
+            for first in range(0, count, TILE):
+                block = keys[first : first + TILE]
+                _product(block, transposed, w, False)
+                for t in range(0, n, WIDE):
+                    total, expected = load_wide(own, 0, t), load_wide(own, 1, t)
+                    d_total, d_expected = load_wide(own, 2, t), load_wide(own, 3, t)
+                    norm, weight = load_wide(norms, 0, t), fill_wide(0)
+                    for k in range(min(TILE, count - first)):
+                        key = first + k
+                        square = load_wide(w, k, t) + load_one(key_norms, 0, key) + norm
+                        square = maximum(square, COINCIDENT)
+                        distance = square if squared else sqrt(square)
+                        share = exp(minimum(-scale * distance - total, 0))
+                        d_logit = share * (d_total + d_expected * (key - expected))
+                        slope = fill_wide(2) if squared else above(square, COINCIDENT) / distance
+                        cell = -scale * d_logit * slope
+                        store(w, k, t, cell)
+                        store(key_weight, key, 0, load_wide(key_weight, key, 0) + cell)
+                        weight += cell
+                    store(row_weight, 0, t, load_wide(row_weight, 0, t) + weight)
+                _product(block.T, w[:, : len(tile)], pulled, True)
+                _product(w[: len(block)], tile, pulled_keys[first:], True)
             for t in range(n):
-                total, expected, d_total, d_expected = per_row[row + t]
-                norm, weight = load_one(norms, 0, t), fill(0)
-                for c in range(0, len(keys), LANES):
-                    square = maximum(load(w, t, c) + load(key_norms, 0, c) + norm, COINCIDENT)
-                    distance = square if squared else sqrt(square)
-                    share = exp(minimum(-scale * distance - total, 0))
-                    d_logit = share * (d_total + d_expected * (load(index, 0, c) - expected))
-                    slope = fill(2) if squared else above(square, COINCIDENT) / distance
-                    cell = -scale * d_logit * slope
-                    store(w, t, c, cell)
-                    store(key_weight, 0, c, load(key_weight, 0, c) + cell)
-                    weight += cell
-                row_weight[t] = lane_sum(weight)
-            _product(w, keys, pulled, False)
-            _product(w.T, tile, pulled_keys, True)
-            _difference(dz, row, n, tile, row_weight, pulled)
-        _difference(d_keys, start, stop - start, keys, key_weight[0], pulled_keys)
-
-
-@kernel
-def _difference(out: Matrix, row: int, n: int, x: Matrix, weight: Matrix, pulled: Matrix) -> None:
-    for t in range(n):
-        for c in range(0, x.shape[1], LANES):
-            store(out, row + t, c, load(x, t, c) * weight[t] - load(pulled, t, c))
+                for c in range(columns):
+                    dz[row + t, c] = tile[t, c] * row_weight[0, t] - pulled[c, t]
+        for key in range(count):
+            summed = lane_sum(load_wide(key_weight, key, 0))
+            for c in range(0, columns, LANES):
+                d_key = load(keys, key, c) * summed - load(pulled_keys, key, c)
+                store(d_keys, sources[i, 0] + key, c, d_key)

@@ -1,8 +1,9 @@
-"""A vector of eight floats for numba, with the arithmetic operators.
+"""Vectors of floats for numba, with the arithmetic operators.
 
 LLVM vectorises loops over a few dozen columns badly, so the kernels say it themselves. LLVM
-lowers the vector to whatever the processor has. Numba's cache does not notice a change to this
-file: delete `__pycache__` here after one.
+lowers a vector to whatever the processor has. A vector has LANES floats, as the padding of rows
+does; a wide one fills the processor's widest register. Numba's cache does not notice a change
+to this file: delete `__pycache__` here after one.
 """
 
 import math
@@ -15,7 +16,7 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import models, overload, register_model
 
 from casa.batches.spans import LANES
@@ -23,19 +24,18 @@ from casa.batches.spans import LANES
 kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
 intrinsic: Callable[..., Any] = numba.extending.intrinsic  # whose callers omit the first argument
 
+WIDE = 16 if "+avx512f" in codegen.get_host_cpu_features() else LANES
+
 _FLOAT = ir.FloatType()
-_FLOATS = ir.VectorType(_FLOAT, LANES)
-_INTS = ir.VectorType(ir.IntType(32), LANES)
-_HALVES = ir.VectorType(ir.IntType(16), LANES)
 
 
-class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+class _Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        super().__init__(name=f"Vector{lanes}")
+        self.floats = ir.VectorType(_FLOAT, lanes)
 
 
-_VECTOR = _VectorType()
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.floats))
 
 
 def array(tensor: torch.Tensor) -> np.ndarray:
@@ -44,28 +44,35 @@ def array(tensor: torch.Tensor) -> np.ndarray:
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
-def _ints(value: int) -> ir.Constant:
-    return ir.Constant(_INTS, [value] * LANES)
+def _integers(like: Any, bits: int = 32) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(bits), like.count)
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_FLOATS, None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _ints(0))
+def _ints(like: Any, value: int) -> ir.Constant:
+    return ir.Constant(_integers(like), [value] * like.count)
 
 
-def _vectors(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+def _spread(builder: Any, scalar: Any, floats: Any) -> Any:
+    first = builder.insert_element(ir.Constant(floats, None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _ints(floats, 0))
+
+
+def _vectors(vector: _Vector, context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
     """The arguments as vectors: a scalar fills every lane."""
     return [
         arg
-        if kind == _VECTOR
-        else _spread(builder, context.cast(builder, arg, kind, types.float32))
+        if kind == vector
+        else _spread(builder, context.cast(builder, arg, kind, types.float32), vector.floats)
         for arg, kind in zip(args, signature.args, strict=True)
     ]
 
 
-def _llvm(builder: Any, name: str, *args: Any, returns: Any = _FLOATS, **flags: Any) -> Any:
-    kind = ir.FunctionType(returns, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+def _llvm(builder: Any, name: str, *args: Any, returns: Any = None, **flags: Any) -> Any:
+    floats = args[-1].type
+    kind = ir.FunctionType(returns or floats, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(
+        builder.module, kind, f"llvm.{name}.v{floats.count}f32"
+    )
     return builder.call(function, args, **flags)
 
 
@@ -76,61 +83,74 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return cgutils.get_item_pointer(context, builder, kind, matrix, index, wraparound=False)
 
 
-@intrinsic
-def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """matrix[row, column : column + LANES], unchecked."""
+def _loader(vector: _Vector) -> Any:
+    """matrix[row, column : column + lanes], unchecked."""
+    floats = vector.floats
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        if matrix.dtype == types.float32:
-            return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
-        halves = builder.load(builder.bitcast(address, _HALVES.as_pointer()), align=2)
-        return builder.bitcast(builder.shl(builder.zext(halves, _INTS), _ints(16)), _FLOATS)
+    def typed(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            address = _address(context, builder, signature, args)
+            if matrix.dtype == types.float32:
+                return builder.load(builder.bitcast(address, floats.as_pointer()), align=4)
+            address = builder.bitcast(address, _integers(floats, 16).as_pointer())
+            whole = builder.zext(builder.load(address, align=2), _integers(floats))
+            return builder.bitcast(builder.shl(whole, _ints(floats, 16)), floats)
 
-    return _VECTOR(matrix, row, column), emit
+        return vector(matrix, row, column), emit
+
+    return intrinsic(typed)
 
 
 @intrinsic
 def load_one(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """matrix[row, column] of a float32 matrix, in every lane."""
+    """matrix[row, column] of a float32 matrix, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(builder, builder.load(_address(context, builder, signature, args)))
+        return builder.load(_address(context, builder, signature, args))
 
-    return _VECTOR(matrix, row, column), emit
+    return types.float32(matrix, row, column), emit
 
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = args[3]
+        data, floats = args[3], value.floats
         if matrix.dtype != types.float32:
-            rounded = builder.add(builder.bitcast(data, _INTS), _ints(0x8000))
-            data = builder.trunc(builder.lshr(rounded, _ints(16)), _HALVES)
+            rounded = builder.add(builder.bitcast(data, _integers(floats)), _ints(floats, 0x8000))
+            data = builder.trunc(builder.lshr(rounded, _ints(floats, 16)), _integers(floats, 16))
         address = _address(context, builder, signature, args)
         builder.store(data, builder.bitcast(address, data.type.as_pointer()), align=2)
 
     return types.none(matrix, row, column, value), emit
 
 
-def _unary(build: Callable[..., Any], returns: Any = _VECTOR) -> Any:
+def _filler(vector: _Vector) -> Any:
+    return intrinsic(lambda _, a: (vector(a), lambda *call: _vectors(vector, *call)[0]))
+
+
+def _unary(build: Callable[..., Any], returns: Any = None) -> Any:
     def typed(_: Any, a: Any) -> Any:
-        return returns(a), lambda *call: build(call[1], *_vectors(*call))
+        return (returns or a)(a), lambda *call: build(call[1], *call[3])
 
     return intrinsic(typed)
 
 
 def _binary(build: Callable[..., Any]) -> Any:
     def typed(_: Any, a: Any, b: Any) -> Any:
-        return _VECTOR(a, b), lambda *call: build(call[1], *_vectors(*call))
+        vector = a if isinstance(a, _Vector) else b
+        return vector(a, b), lambda *call: build(call[1], *_vectors(vector, *call))
 
     return intrinsic(typed)
 
 
 def _define(symbols: tuple[Any, ...], instruction: str) -> None:
     apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    def for_vectors(a, b):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        return (lambda a, b: apply(a, b)) if _Vector in (type(a), type(b)) else None
+
     for symbol in symbols:
-        overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None)
+        overload(symbol)(for_vectors)
 
 
 _define((operator.add, operator.iadd), "fadd")
@@ -141,9 +161,10 @@ _define((operator.truediv,), "fdiv")
 
 def _exp(builder: Any, x: Any) -> Any:
     """eˣ = 2ⁿ eʳ with |r| ≤ ln 2 / 2, for x ≤ 0. The floor at −40 keeps denormals away."""
+    floats = x.type
 
     def constant(value: float) -> Any:
-        return _spread(builder, _FLOAT(value))
+        return _spread(builder, _FLOAT(value), floats)
 
     x = builder.select(builder.fcmp_ordered("<", x, constant(-40)), constant(-40), x)
     n = _llvm(
@@ -153,8 +174,8 @@ def _exp(builder: Any, x: Any) -> Any:
     series = constant(1 / 720)
     for power in range(5, -1, -1):
         series = _llvm(builder, "fmuladd", series, r, constant(1 / math.factorial(power)))
-    exponent = builder.shl(builder.add(builder.fptosi(n, _INTS), _ints(127)), _ints(23))
-    return builder.fmul(series, builder.bitcast(exponent, _FLOATS))
+    exponent = builder.add(builder.fptosi(n, _integers(floats)), _ints(floats, 127))
+    return builder.fmul(series, builder.bitcast(builder.shl(exponent, _ints(floats, 23)), floats))
 
 
 def _sum(builder: Any, a: Any) -> Any:
@@ -164,12 +185,12 @@ def _sum(builder: Any, a: Any) -> Any:
 # A NaN in the first argument of `maximum` or `minimum` survives, so divergence stays visible.
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
-above = _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), _FLOATS))
-fill = _unary(lambda _, a: a)
+above = _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type))
+load, load_wide = _loader(_Vector(LANES)), _loader(_Vector(WIDE))
+fill, fill_wide = _filler(_Vector(LANES)), _filler(_Vector(WIDE))
 sqrt = _unary(lambda builder, a: _llvm(builder, "sqrt", a))
 exp = _unary(_exp)
 lane_sum = _unary(_sum, types.float32)
-lane_max = _unary(lambda b, a: _llvm(b, "vector.reduce.fmax", a, returns=_FLOAT), types.float32)
 
 
 @kernel

@@ -1,7 +1,5 @@
 """Linear attention, on the same band summaries as the CPU kernel."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -76,32 +74,24 @@ def _summarise(
 
 
 @triton.jit
-def _read(pointer: Any, mask: Any) -> Any:
+def _read(pointer, mask):
     return tl.load(pointer, mask, 0.0).to(tl.float32)
 
 
 @triton.jit
-def _feature(pointer: Any, mask: Any) -> Any:
+def _feature(pointer, mask):
     """φ = elu + 1, and 0 where masked."""
     x = _read(pointer, mask)
     return tl.where(mask, tl.where(x > 0, x + 1, tl.exp(x)), 0.0)
 
 
 @triton.jit
-def _turn(c: Any, by: Any, width: Any) -> Any:
+def _turn(c, by, width):
     return tl.where(c + by >= width, c + by - width, c + by)
 
 
 @triton.jit
-def _cells(
-    owner: Any,
-    count: Any,
-    columns: Any,
-    width: Any,
-    heads: Any,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-) -> Any:
+def _cells(owner, count, columns, width, heads, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
     """A program's rows and columns, their summaries' offsets, the cells inside, the real ones."""
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     c = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
@@ -112,20 +102,20 @@ def _cells(
 
 @kernel
 def _sum_rows(
-    x: Any,
-    weight: Any,
-    y: Any,
-    summary: Any,
-    bounds: Any,
-    count: Any,
-    columns: Any,
-    width: Any,
-    heads: Any,
-    stride: Any,
+    x,
+    weight,
+    y,
+    summary,
+    bounds,
+    count,
+    columns,
+    width,
+    heads,
+    stride,
     PART: tl.constexpr,
     TILE: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> None:
+):
     sequence, s, size = tl.program_id(0) % count, tl.program_id(1), width // heads
     start = tl.load(bounds + 2 * sequence) + tl.program_id(0) // count * PART
     stop = tl.minimum(tl.load(bounds + 2 * sequence + 1), start + PART)
@@ -144,17 +134,8 @@ def _sum_rows(
 
 @kernel
 def _message(
-    q: Any,
-    summary: Any,
-    out: Any,
-    owner: Any,
-    count: Any,
-    columns: Any,
-    width: Any,
-    heads: Any,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-) -> None:
+    q, summary, out, owner, count, columns, width, heads, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+):
     row, c, at, inside, real = _cells(owner, count, columns, width, heads, ROWS, COLUMNS)
     size = width // heads
     above = tl.zeros((ROWS, COLUMNS), tl.float32)
@@ -169,21 +150,21 @@ def _message(
 
 @kernel
 def _query_gradient(
-    grad: Any,
-    q: Any,
-    out: Any,
-    summary: Any,
-    dq: Any,
-    d_above: Any,
-    d_below: Any,
-    owner: Any,
-    count: Any,
-    columns: Any,
-    width: Any,
-    heads: Any,
+    grad,
+    q,
+    out,
+    summary,
+    dq,
+    d_above,
+    d_below,
+    owner,
+    count,
+    columns,
+    width,
+    heads,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> None:
+):
     row, c, at, inside, real = _cells(owner, count, columns, width, heads, ROWS, COLUMNS)
     size, here = width // heads, row * columns
     below = tl.zeros((ROWS, COLUMNS), tl.float32)
@@ -207,17 +188,8 @@ def _query_gradient(
 
 @kernel
 def _source_gradient(
-    kv: Any,
-    summary: Any,
-    dkv: Any,
-    owner: Any,
-    count: Any,
-    columns: Any,
-    width: Any,
-    heads: Any,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-) -> None:
+    kv, summary, dkv, owner, count, columns, width, heads, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+):
     row, c, at, inside, real = _cells(owner, count, columns, width, heads, ROWS, COLUMNS)
     size, here = width // heads, row * 2 * columns
     d_feature = _read(summary + at + size * columns + c, real)

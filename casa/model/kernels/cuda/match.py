@@ -68,14 +68,12 @@ def _launch(
 
 
 @triton.jit
-def _span(bounds: Any) -> Any:
+def _span(bounds):
     return tl.load(bounds + 2 * tl.program_id(1)), tl.load(bounds + 2 * tl.program_id(1) + 1)
 
 
 @triton.jit
-def _tile(
-    x: Any, first: Any, stop: Any, columns: Any, TILE: tl.constexpr, COLUMNS: tl.constexpr
-) -> Any:
+def _tile(x, first, stop, columns, TILE: tl.constexpr, COLUMNS: tl.constexpr):
     """Row numbers, values and squared norms."""
     row, c = first + tl.arange(0, TILE), tl.arange(0, COLUMNS)[None, :]
     values = tl.load(x + row[:, None] * columns + c, (row[:, None] < stop) & (c < columns), 0.0)
@@ -83,7 +81,7 @@ def _tile(
 
 
 @triton.jit
-def _distances(a: Any, a_norms: Any, b: Any, b_norms: Any, squared: Any) -> Any:
+def _distances(a, a_norms, b, b_norms, squared):
     inner = tl.dot(a, tl.trans(b), input_precision="tf32x3")
     square = a_norms[:, None] + b_norms[None, :] - 2 * inner
     square = tl.where(square < TINY, TINY, square)
@@ -92,18 +90,18 @@ def _distances(a: Any, a_norms: Any, b: Any, b_norms: Any, squared: Any) -> Any:
 
 @kernel
 def _forward(
-    z: Any,
-    keys: Any,
-    rows: Any,
-    sources: Any,
-    total: Any,
-    expected: Any,
-    vectors: Any,
-    scale: Any,
-    squared: Any,
+    z,
+    keys,
+    rows,
+    sources,
+    total,
+    expected,
+    vectors,
+    scale,
+    squared,
     TILE: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> None:
+):
     columns = vectors * 8  # tells the compiler that rows are aligned
     first, stop = _span(rows)
     first += tl.program_id(0) * TILE
@@ -129,22 +127,22 @@ def _forward(
 
 @kernel
 def _backward(
-    x: Any,
-    others: Any,
-    own_bounds: Any,
-    other_bounds: Any,
-    total: Any,
-    expected: Any,
-    d_total: Any,
-    d_expected: Any,
-    dx: Any,
-    vectors: Any,
-    scale: Any,
-    squared: Any,
+    x,
+    others,
+    own_bounds,
+    other_bounds,
+    total,
+    expected,
+    d_total,
+    d_expected,
+    dx,
+    vectors,
+    scale,
+    squared,
     TILE: tl.constexpr,
     COLUMNS: tl.constexpr,
     KEYS: tl.constexpr,
-) -> None:
+):
     """Σ w (own − other) with w = 2 ∂loss/∂distance², for the rows or (KEYS) for the keys."""
     columns = vectors * 8
     own_start, stop = _span(own_bounds)

@@ -1,7 +1,5 @@
 """LayerNorm over the real columns, fused with what follows it."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -39,9 +37,7 @@ def _tiling(x: Tensor) -> tuple[int, tuple[int, int]]:
 
 
 @triton.jit
-def _standardise(
-    x: Any, count: Any, columns: Any, width: Any, ROWS: tl.constexpr, COLUMNS: tl.constexpr
-) -> Any:
+def _standardise(x, count, columns, width, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     c = tl.arange(0, COLUMNS)[None, :]
     inside = (row < count) & (c < columns)
@@ -53,18 +49,18 @@ def _standardise(
 
 @kernel
 def _forward(
-    x: Any,
-    gain: Any,
-    bias: Any,
-    other: Any,
-    out: Any,
-    count: Any,
-    vectors: Any,
-    width: Any,
-    beside: Any,
+    x,
+    gain,
+    bias,
+    other,
+    out,
+    count,
+    vectors,
+    width,
+    beside,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> None:
+):
     columns = vectors * 8  # tells the compiler that rows are aligned
     row, c, inside, unit, _ = _standardise(x, count, columns, width, ROWS, COLUMNS)
     y = unit * tl.load(gain + c, c < columns, 0.0) + tl.load(bias + c, c < columns, 0.0)
@@ -78,18 +74,18 @@ def _forward(
 
 @kernel
 def _backward(
-    grad: Any,
-    x: Any,
-    gain: Any,
-    dx: Any,
-    affine: Any,
-    count: Any,
-    vectors: Any,
-    width: Any,
-    beside: Any,
+    grad,
+    x,
+    gain,
+    dx,
+    affine,
+    count,
+    vectors,
+    width,
+    beside,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> None:
+):
     columns = vectors * 8
     row, c, inside, unit, scale = _standardise(x, count, columns, width, ROWS, COLUMNS)
     dy = tl.load(grad + (row * (1 + beside) + beside) * columns + c, inside, 0.0).to(tl.float32)
