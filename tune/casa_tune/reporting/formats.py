@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from casa.config import DEFAULT_RECIPE
 from casa.data.table import to_csv
 from casa_tune.reporting.model import Report
-from casa_tune.reporting.notes import headline, notes
+from casa_tune.reporting.notes import headline, notes, origins
 from casa_tune.reporting.tables import Table, plain, tables
 
 # An underscore inside a word is text already; `://`, `www.` and `@` would become links.
@@ -64,7 +65,7 @@ def as_latex(report: Report, metrics: Sequence[str] = ()) -> str:
     lines += [r"\providecommand{\resizebox}[3]{#3}"]
     for index, table in enumerate(tables(report, metrics)):
         caption = [f"{table.title}.", *filter(None, [table.note])]
-        caption += [] if index else [f"{headline(report)}.", *notes(report)]
+        caption += origins(report) if index else [f"{headline(report)}.", *notes(report)]
         lines += ["", r"\begin{table}", r"\centering\small"]
         lines += [rf"\caption{{{_latex(' '.join(caption))}}}", _SHRINK]
         lines += [*_tabular(table), r"\end{table}"]
@@ -95,6 +96,7 @@ def _flat(row: dict[str, Any], baseline: bool) -> Iterator[tuple[str, Any]]:
     pose = row.get("against_pose") or {}
     yield "against_pose", pose.get("verdict")
     yield "baseline", baseline
+    yield "recipe", None if baseline else row["settings"].get("recipe", DEFAULT_RECIPE)
     yield from (
         (name, plain(v) if isinstance(v, list) else v) for name, v in row["settings"].items()
     )

@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from casa.metrics import Scale
+from casa_tune.plan.origin import options, recipes
 from casa_tune.reporting.pooling import Coverage
 from casa_tune.reporting.stats import Interval
 from casa_tune.reporting.verdicts import Finding
+from casa_tune.spec.writing import recorded_spec
 from casa_tune.store.records import Cell, Plan, Result
 
 UNFINISHED = ("missing", "failed", "diverged", "pruned")
@@ -148,7 +150,7 @@ class Section:
         """The decimals of each metric. A plugin's values may be too small for the usual ones."""
         found = {}
         for name, scale in self.scales.items():
-            means = (row.validation.metrics[name].mean for row in (*self.rows, *self.baselines))
+            means = (row.validation.metrics[name].mean for row in self.rows)
             largest = max((abs(mean) for mean in means if mean), default=1)
             found[name] = (
                 2 if scale.percent else min(max(3, 2 - math.floor(math.log10(largest))), 12)
@@ -211,6 +213,11 @@ class Report:
             "format": 1,
             "name": self.name,
             "quick": any(plan.quick for plan in self.plans),
+            "plan": self.plan.handle,
+            "data": self.plan.data,
+            "recipes": recipes(self.plan),
+            "overrides": self.plan.overrides,
+            "spec": recorded_spec(self.plan),
             "runs": self.runs,
             "rows": self.rows,
             "baselines": self.baselines,
@@ -231,6 +238,8 @@ class Report:
             place = {k: getattr(section, k) for k in ("dataset", "action", "actions", "objective")}
             scope = {
                 "spec": section.spec or section.plan.name,
+                "data": ", ".join(section.plan.data),
+                "overrides": options(section.plan),
                 "folds": section.plan.folds,
                 "test_data": section.plan.test_data,
                 "intervals": section.coverage.unit,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from casa_tune.plan.origin import origin
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.tables import plain
 
@@ -20,7 +21,18 @@ def headline(report: Report) -> str:
 
 
 def notes(report: Report) -> list[str]:
-    return [*_outcome(report), *_caveats(report), *_on_splits(report), *_legend(report)]
+    return [
+        *origins(report),
+        *_outcome(report),
+        *_caveats(report),
+        *_on_splits(report),
+        *_legend(report),
+    ]
+
+
+def origins(report: Report) -> list[str]:
+    """The data, recipe and overrides of each spec."""
+    return [plain(f"{plan.name}: {origin(plan)}.") for plan in report.plans]
 
 
 def _outcome(report: Report) -> list[str]:

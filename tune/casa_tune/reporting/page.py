@@ -15,6 +15,7 @@ from casa_tune.reporting.examples import examples, pairs_of
 from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.notes import headline, notes
 from casa_tune.reporting.tables import Table, plain
+from casa_tune.spec.writing import recorded_spec
 from casa_tune.store import Store
 
 MOST_FOREST_ROWS = 40
@@ -67,7 +68,7 @@ def as_html(report: Report, store: Store) -> str:
         parts=parts,
         searched=bool(search),
         metrics={name: scale for each in report.sections for name, scale in each.scales.items()},
-        source="---\n".join(plan.source for plan in report.plans),
+        source="---\n".join(map(recorded_spec, report.plans)),
     )
 
 
