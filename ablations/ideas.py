@@ -1,5 +1,6 @@
 """An example plugin, with one idea of each kind. Copy it, and change what you like."""
 
+from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
@@ -53,6 +54,6 @@ def last_event_error(embeddings, recordings):
     ]
     errors = [
         abs(carry(align(a, b), [event])[0] - truth) / len(b)
-        for (a, event), (b, truth) in zip(labelled, labelled[1:], strict=False)
+        for (a, event), (b, truth) in pairwise(labelled)
     ]
     return 100 * float(np.mean(errors)) if errors else None

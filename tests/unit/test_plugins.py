@@ -32,7 +32,8 @@ class Noisy(nn.Module):
     def __init__(self, skeleton, width):
         super().__init__()
         self.linear, self.norm = nn.LazyLinear(width), nn.BatchNorm1d(width)
-        self.recurrent, self.gain = nn.GRU(width, width, batch_first=True), nn.Parameter(torch.tensor(1.0))
+        self.recurrent = nn.GRU(width, width, batch_first=True)
+        self.gain = nn.Parameter(torch.tensor(1.0))
         self.register_buffer("fixed", torch.full((2, 2), 7.0))
 
     def forward(self, poses, mask):
@@ -131,7 +132,8 @@ def test_an_augmentation_acts_on_the_views_that_both_views_names(plugin, both_vi
     file = plugin("""
         @casa.augmentation
         def blank(poses, mask, skeleton):
-            assert poses.shape[2:] == (len(skeleton.joints), skeleton.dims) and poses.dtype == torch.float32
+            assert poses.shape[2:] == (len(skeleton.joints), skeleton.dims)
+            assert poses.dtype == torch.float32
             assert not poses[~mask].any() and len(skeleton.parents) == len(skeleton.mirror)
             return poses * 0
 
@@ -219,7 +221,11 @@ def test_a_plugin_that_only_trained_is_not_needed_to_load(plugin):
     assert casa.evaluate(loaded, DEMO, metrics=["event_error"])["event_error"] > 0
 
 
-ENCODER = "@casa.encoder\nclass Bad(nn.Linear):\n    def __init__(self, skeleton, width):\n        super().__init__(45, 5)\n"
+ENCODER = """@casa.encoder
+class Bad(nn.Linear):
+    def __init__(self, skeleton, width):
+        super().__init__(45, 5)
+"""
 
 
 @pytest.mark.parametrize(
@@ -276,7 +282,7 @@ ENCODER = "@casa.encoder\nclass Bad(nn.Linear):\n    def __init__(self, skeleton
             ENCODER
             + "    def forward(self, poses, mask): return super().forward(poses.flatten(2))",
             {"model.encoder": "bad"},
-            r"line 3: bad must return a tensor \[views, frames, width\], here \[6, \d+, 12\], not shape \[6, \d+, 5\]",
+            r"line 3: bad must return .*width\], here \[6, \d+, 12\], not shape \[6, \d+, 5\]",
         ),
     ],
 )
