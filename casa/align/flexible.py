@@ -9,11 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from casa.align.corridor import warp_between
-from casa.align.keyframes import Keyframes
+from casa.align.keyframes import REACH, Keyframes
 from casa.align.route import distances, find_route
 from casa.align.warp import Points
 
-_REACH = 0.25  # of a keyframe, as a share of the recordings' spread
 _MARGIN = 1  # keyframes on either side of the route that a stretch's path may use
 _ORDERED_MARGIN = 16
 _SURCHARGE = 0.1
@@ -45,7 +44,7 @@ class Match:
     def __init__(self, a: Clip, b: Clip) -> None:
         self.a, self.b = a, b
         spread = np.sqrt((a.variance + b.variance) / 2) or 1.0
-        self._from, self._to = (Keyframes.of(c.smoothed, _REACH * spread) for c in (a, b))
+        self._from, self._to = (Keyframes.of(c.smoothed, REACH * spread) for c in (a, b))
         self.route = find_route(distances(self._from, self._to, spread))
 
     @cached_property

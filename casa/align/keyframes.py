@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+REACH = 0.25  # of a keyframe, as a share of the embedding's spread
 MOST_KEYFRAMES = 4_000
 _TINY = np.float32(1e-30)
 

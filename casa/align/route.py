@@ -13,7 +13,7 @@ from numba import njit
 from casa.align.keyframes import Keyframes
 
 UNMATCHED = -1
-_BUILD = 0.75  # the share of the difference in mean pose that is put down to build and view
+BUILD = 0.75  # the share of the difference in mean pose that is put down to build and view
 _TEMPO = 0.067  # for each keyframe of B that is held or passed over
 _DOOR, _DOOR_PER_MISFIT = 0.7, 2.0  # to leave B or to enter it; a jump does both
 _END_DOOR, _END_SLOPE = 0.25, 0.2  # the share of that at B's own ends, and its rise per keyframe
@@ -41,9 +41,29 @@ class Route(NamedTuple):
         return list(map(slice, starts, breaks[np.searchsorted(breaks, starts, "right")]))
 
 
+class Prices(NamedTuple):
+    ramp: np.ndarray
+    """[Kb]: to start at each keyframe of B, having passed over those before it."""
+    doors: np.ndarray
+    """[Kb]: to enter B at each keyframe, and to leave it as far from its end."""
+    gap: float
+    unmatched: float
+
+    @classmethod
+    def at(cls, misfit: float, keyframes: int) -> "Prices":
+        """The worse even the best matches are, the more evidence it takes to leave a path."""
+        door = _DOOR + _DOOR_PER_MISFIT * misfit
+        ramp = _END_DOOR * door + _END_SLOPE * np.arange(keyframes)
+        return cls(ramp, np.minimum(ramp, door), _GAP, misfit + _TOLERANCE * (1 - misfit))
+
+
+def distances_between(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.abs((x * x).sum(1)[:, None] + (y * y).sum(1) - 2 * x @ y.T))
+
+
 def distances(a: Keyframes, b: Keyframes, unit: float) -> np.ndarray:
     """[Ka, Kb], by pose and heading. A pose that is near to everything gains less by it."""
-    offset = _BUILD * (a.points.mean(0) - (centre := b.points.mean(0)))
+    offset = BUILD * (a.points.mean(0) - (centre := b.points.mean(0)))
     x = np.hstack([(a.points - centre - offset) / np.float32(unit), a.headings()])
     y = np.hstack([(b.points - centre) / np.float32(unit), b.headings()])
     return _relative(x @ y.T, np.einsum("ke,ke->k", x, x), np.einsum("ke,ke->k", y, y))
@@ -51,12 +71,8 @@ def distances(a: Keyframes, b: Keyframes, unit: float) -> np.ndarray:
 
 def find_route(costs: np.ndarray) -> Route:
     misfit = min(_median(costs.min(0)), _median(costs.min(1)))
-    door = _DOOR + _DOOR_PER_MISFIT * misfit
-    ramp = _END_DOOR * door + _END_SLOPE * np.arange(costs.shape[1])
-    unmatched = misfit + _TOLERANCE * (1 - misfit)
-    free, entries, free_cost = _viterbi(
-        costs, np.minimum(ramp, door), unmatched, _TEMPO, _GAP, _EDGE, 0.0
-    )
+    ramp, doors, gap, unmatched = Prices.at(misfit, costs.shape[1])
+    free, entries, free_cost = _viterbi(costs, doors, unmatched, _TEMPO, gap, _EDGE, 0.0)
     ordered, first, ordered_cost = _viterbi(costs, ramp, _NEVER, _TEMPO, _GAP, 1.0, _NEVER)
     # A free path always gains a little by chance, and more so the less alike two people move.
     by_chance = _ORDER * misfit**_ORDER_POWER * len(costs)
@@ -96,6 +112,7 @@ def advance(
     outside: float,
     doors: np.ndarray,
     tempo: float,
+    hold: float,
     sources: np.ndarray,
 ) -> None:
     """Extend the cheapest path to each keyframe of B by one step, in place.
@@ -106,7 +123,7 @@ def advance(
     moving, moved_from = np.inf, UNMATCHED
     for j in range(len(totals)):
         before = totals[j]
-        best, source = (before + tempo, j) if before + tempo < moving else (moving, moved_from)
+        best, source = (before + hold, j) if before + hold < moving else (moving, moved_from)
         if outside + doors[j] < best:
             best, source = outside + doors[j], UNMATCHED
         totals[j], sources[j] = best + costs[j], source
@@ -131,7 +148,7 @@ def _viterbi(
     exits = np.full(height, UNMATCHED)  # the best place to leave B from, before each step
     jumped, paused = np.zeros(height, np.bool_), np.zeros(height, np.bool_)
     totals, away = np.full(width, np.inf), edge * gap + unmatched
-    advance(totals, costs[0], 0.0, edge * doors, tempo, sources[0])
+    advance(totals, costs[0], 0.0, edge * doors, tempo, tempo, sources[0])
     for i in range(1, height):
         left = np.inf
         for j in range(width):
@@ -139,7 +156,7 @@ def _viterbi(
                 left, exits[i] = totals[j] + doors[width - 1 - j], j
         left += toll
         jumped[i], paused[i] = left <= away, left + gap <= away
-        advance(totals, costs[i], min(left, away), doors, tempo, sources[i])
+        advance(totals, costs[i], min(left, away), doors, tempo, tempo, sources[i])
         away = min(away, left + gap) + unmatched
     totals += edge * doors[::-1]
     place = totals.argmin() if totals.min() <= away else UNMATCHED
