@@ -1,5 +1,7 @@
 # A head and up to 8 GPU workers on AWS, for Ray's cluster launcher. See docs/cluster.md.
 #
+# It names two roles, which must be made once for each account: `casa cluster template --aws-roles`.
+#
 #   casa cluster check ray_cluster.yaml
 #   ray up ray_cluster.yaml
 #   ray dashboard ray_cluster.yaml        # forwards port 8265; keep it open
@@ -35,6 +37,8 @@ available_node_types:
       ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200, VolumeType: gp3}}
+      # The role that `ray up` would make may neither look that image up nor give a worker a role.
+      IamInstanceProfile: {Name: casa-head}
   gpu:
     min_workers: 0
     max_workers: 8
@@ -44,9 +48,7 @@ available_node_types:
       ImageId: *image
       BlockDeviceMappings: *disk
       InstanceMarketOptions: {MarketType: spot}  # a reclaimed worker's runs resume elsewhere
-      # The role that `ray up` makes for the head. It opens S3 to the workers without any key; a
-      # role of your own can be held to one bucket.
-      IamInstanceProfile: {Name: ray-autoscaler-v1}
+      IamInstanceProfile: {Name: casa-worker}  # may use one bucket, and nothing else
 
 # The packages that a run needs. casa itself travels with each job, so it is not installed.
 setup_commands:
@@ -55,7 +57,7 @@ setup_commands:
     numpy==2.4.6 scipy==1.17.1 scikit-learn==1.9.1 numba==0.68.1 pandas==3.1.2 matplotlib==3.11.2
     safetensors==0.8.0 fsspec==2026.9.0 s3fs==2026.9.0 pydantic==2.14.4 ruamel.yaml==0.19.1
     click==8.5.1 rich==15.0.0 jinja2==3.1.6 filelock==4.7.0 platformdirs==4.16.0 psutil==7.2.2
-    threadpoolctl==3.8.0 boto3==1.44.23
+    threadpoolctl==3.8.0 smplx==0.1.28 boto3==1.44.23
 head_setup_commands: []
 
 head_start_ray_commands:

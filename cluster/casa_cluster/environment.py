@@ -18,6 +18,9 @@ PYTHON = '"${CASA_PYTHON:-python}"'
 STOP_SECONDS = 60
 """A cancelled job has this long to save its runs. Ray's default is 3."""
 
+SHARED_CODE = "CASA_SHARED_CODE"
+"""Set where every node imports the same copy of the code from a shared disk."""
+
 _DEFAULTS = "CASA_SUBMITTED_DEFAULTS"
 _PLAIN = ("AWS_REGION", "AWS_DEFAULT_REGION", "CASA_BODY_MODELS")
 _ADDRESSES = ("MLFLOW_TRACKING_URI", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
@@ -42,6 +45,11 @@ def runtime_env(packages: Iterable[ModuleType]) -> dict[str, Any]:
         },
         "worker_process_setup_hook": hook,
     }
+
+
+def has_code() -> bool:
+    """Whether this process is part of a job, whose nodes have its code already."""
+    return SHARED_CODE in os.environ or "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 def prepare_process() -> None:

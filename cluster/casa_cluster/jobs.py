@@ -5,8 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import aiohttp
@@ -14,7 +13,7 @@ import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
-from casa_cluster import ClusterError, Unreachable
+from casa_cluster import ClusterError, ClusterJob, Unreachable, failure, launches
 from casa_cluster.environment import is_plain_url
 
 TIMEOUT_SECONDS = 60
@@ -27,20 +26,6 @@ _STATES = {
     "FAILED": "failed",
     "STOPPED": "cancelled",
 }
-
-
-@dataclass(frozen=True)
-class ClusterJob:
-    id: str
-    state: str
-    """`starting`, `running`, `finished`, `failed` or `cancelled`."""
-    metadata: dict[str, str]
-    exit_status: int | None = None
-    message: str = ""
-
-    @property
-    def active(self) -> bool:
-        return self.state in ("starting", "running")
 
 
 class _Client(JobSubmissionClient):
@@ -97,6 +82,18 @@ class Cluster:
         with self._explained():
             asyncio.run(stream())
 
+    def launch_error(self) -> str | None:
+        """Why the autoscaler's last try to start a worker failed, if it did."""
+        head = {"filter_keys": "is_head_node", "filter_predicates": "=", "filter_values": "True"}
+        # A head that has no autoscaler, or has just started, has no such log.
+        with suppress(requests.RequestException, LookupError):
+            listed = self._client._do_request("GET", "/api/v0/nodes", params=head).json()
+            node = listed["data"]["result"]["result"][0]["node_id"]
+            wanted = {"node_id": node, "filename": launches.LOG, "lines": launches.LINES}
+            log = self._client._do_request("GET", "/api/v0/logs/file", params=wanted)
+            return launches.last_error(log.text)
+        return None
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -136,13 +133,9 @@ def jobs_address(address: str) -> str:
 
 
 def _job(details: Any) -> ClusterJob:
-    return ClusterJob(
-        id=details.submission_id,
-        state=_STATES[details.status.value],
-        metadata=details.metadata or {},
-        exit_status=details.driver_exit_code,
-        message=details.message or "",
-    )
+    state, exit_status = _STATES[details.status.value], details.driver_exit_code
+    note = failure(details.message or "", exit_status) if state == "failed" else None
+    return ClusterJob(details.submission_id, state, note, exit_status, details.metadata or {})
 
 
 @contextmanager

@@ -9,11 +9,11 @@ import psutil
 import servers
 import yaml
 
-from casa_cluster import template
+from casa_cluster.templates import template
 from casa_tune.store import open_store
 from sweeps import Casa, assert_mirrored, casa, small_spec, wait_for
 
-CONFIG = yaml.safe_load(template().read_text())
+CONFIG = yaml.safe_load(template())
 
 
 def test_gpu_workers_start_from_none(laptop, s3, storage, tmp_path):

@@ -11,13 +11,14 @@ from click.testing import CliRunner
 from packaging.requirements import Requirement
 
 import casa
-from casa_cluster import environment, template
+from casa_cluster import environment
 from casa_cluster.node_types import worker_types
+from casa_cluster.templates import template
 from casa_tune.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
 
-AWS, OWN = (template(own).read_text() for own in (False, True))
+AWS, OWN = template(), template("own-machines")
 ROOT = Path(__file__).parents[2]
 
 
@@ -46,7 +47,7 @@ def test_rays_launcher_accepts_them():
         validate_config(prepared)
         assert prepared["max_workers"] == workers
         startable = [({"CPU": 8, "GPU": 1}, 8)] if text is AWS else []
-        assert worker_types(yaml.safe_dump(prepared)) == worker_types(text) == startable
+        assert worker_types(prepared) == worker_types(yaml.safe_load(text)) == startable
 
 
 MISTAKES = [
@@ -99,7 +100,7 @@ def test_a_mistake_is_named_with_its_line(check, text, old, new, message):
     ("text", "message"),
     [
         (OWN, "in place of the 192.0.2.x examples"),
-        (AWS.replace("IamInstanceProfile", "# "), "cannot reach an s3:// store"),
+        (AWS.replace("IamInstanceProfile: {Name: casa-w", "# "), "cannot reach an s3:// store"),
         (AWS.replace(" RAY_USAGE_STATS_REPORT_URL=", ""), "usage reports"),
         (AWS.replace("max_workers: 8\nup", "max_workers: 4\nup"), "can never have 8 workers"),
     ],

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from casa.errors import InputError
 from casa_tune.cli import main
-from casa_tune.remote.submit import find
+from casa_tune.remote.follow import find
 from casa_tune.store import open_store
 from casa_tune.store.records import Plan
 from casa_tune.store.submissions import Submission, store_for

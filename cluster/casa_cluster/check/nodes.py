@@ -95,12 +95,8 @@ def check_node_types(config: Config) -> Iterator[Problem]:
         if most > limit:
             message = f"{name} can never have {most} workers: the cluster's max_workers is {limit}"
             yield Problem((*place, "max_workers"), message, False)
-        if (
-            config["provider"].get("type") == "aws"
-            and "IamInstanceProfile" not in each["node_config"]
-        ):
-            message = f"{name} has no IamInstanceProfile, so it cannot reach an s3:// store"
-            yield Problem((*place, "node_config"), message, False)
+    if config["provider"].get("type") == "aws":
+        yield from _check_roles(types, str(head))
     for name, each in types.items():
         for key in (key for key in each["resources"] if key in ("cpu", "gpu")):
             message = f"Ray would take {key} for a custom resource; write {key.upper()}"
@@ -108,3 +104,28 @@ def check_node_types(config: Config) -> Iterator[Problem]:
     can_start = limit > 0 and any(each.get("max_workers", limit) for each in workers.values())
     if types[head]["resources"].get("CPU") == 0 and not can_start:
         yield Problem(("max_workers",), "the head has no CPU for runs, and no worker can start")
+
+
+def _check_roles(types: Config, head: str) -> Iterator[Problem]:
+    """The role that `ray up` makes for a head that names none may use EC2 and S3, and no more."""
+    remedy = (
+        "make the roles of `casa cluster template --aws-roles`, and set IamInstanceProfile to "
+        "{Name: casa-head} for the head and {Name: casa-worker} for the workers"
+    )
+    nodes = {name: each.get("node_config", {}) for name, each in types.items()}
+    # A launch template may hold a role, and the file does not show it.
+    has_role = {name for name in nodes if {"IamInstanceProfile", "LaunchTemplate"} & {*nodes[name]}}
+    for name in (name for name in nodes if name != head):
+        place = ("available_node_types", name, "node_config")
+        needed = {}
+        if "IamInstanceProfile" in nodes[name]:
+            needed["IamInstanceProfile"] = "pass a role on"
+        if str(nodes[name].get("ImageId")).startswith("resolve:ssm:"):
+            needed["ImageId"] = "read SSM"
+        if head not in has_role:
+            for key, right in needed.items():
+                cause = f"the head's default role may not {right}, so it cannot start {name}"
+                yield Problem((*place, key), f"{cause}: {remedy}")
+        if name not in has_role:
+            message = f"{name} has no role, so it cannot reach an s3:// store: {remedy}"
+            yield Problem(place, message, False)

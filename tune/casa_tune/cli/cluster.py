@@ -1,92 +1,25 @@
-"""`casa submit`, `status`, `logs`, `cancel` and `cluster`."""
+"""`casa status`, `logs`, `cancel` and `cluster`."""
 
 from __future__ import annotations
 
 import json
-import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from casa.errors import InputError
-from casa_cluster import ClusterError, template
-from casa_tune.cli.common import data_option, quick_option, set_option, store_option
+from casa_tune.cli.common import store_option
+from casa_tune.cli.submit import JobCommand, submit
 
 if TYPE_CHECKING:
     from casa_tune.spec.nodes import Node
     from casa_tune.store.submissions import Submission
 
-READY_SECONDS = 120
-
 job_argument = click.argument("job", required=False)
 address_option = click.option(
     "--address", metavar="URL", help="The cluster's dashboard.  [default: where the job was sent]"
 )
-
-
-class JobCommand(click.Command):
-    """A command that talks to a cluster, whose refusals are reported as bad input."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except ClusterError as error:
-            raise InputError(str(error)) from None
-
-
-@click.command(cls=JobCommand)
-@click.argument("spec")
-@click.option(
-    "--address", metavar="URL", required=True, help="Ray's dashboard, as in http://127.0.0.1:8265."
-)
-@click.option(
-    "--storage",
-    metavar="URI",
-    help="An s3:// address, or a folder that every node mounts too.  [default: the store]",
-)
-@data_option
-@set_option
-@quick_option
-@store_option
-def submit(
-    spec: str,
-    address: str,
-    storage: str | None,
-    data: tuple[str, ...],
-    settings: dict[str, str],
-    quick: bool,
-    store: str | None,
-) -> None:
-    """Send a spec to a Ray cluster, with its data and this code, and print the job's id.
-
-    It returns once the cluster has checked its resources and its storage. After any fault,
-    submit again: only what is missing is trained.
-    """
-    from casa_cluster.jobs import Cluster
-    from casa_tune.plan import prepare
-    from casa_tune.remote import submit as jobs
-    from casa_tune.store import open_store
-
-    home, shared = open_store(store), open_store(storage or store)
-    cluster = Cluster(address)
-    submission, new = jobs.submit(cluster, shared, prepare(spec, shared, data, settings, quick))
-    click.echo(submission.id)
-    submission.save(home)
-    if new:
-        click.echo("Submitted. Waiting for the cluster to check resources and storage.", err=True)
-    job = jobs.wait_until_ready(cluster, shared, submission.id, READY_SECONDS)
-    if job.state == "failed":
-        click.echo(f"Error: {jobs.failure(job) or 'some runs failed; see `casa logs`'}", err=True)
-        raise SystemExit(2 if job.exit_status == 2 else 1)
-    option = f" --store {shlex.quote(store)}" if store else ""
-    click.echo(
-        f"The job is {'' if new else 'already '}{job.state}, and needs nothing more from here.\n"
-        f"  casa status {job.id}{option}\n"
-        f"  casa logs {job.id} --follow{option}\n"
-        f"  casa report {shlex.quote(submission.name)} --store {shlex.quote(shared.uri)}",
-        err=True,
-    )
 
 
 @click.command(cls=JobCommand)
@@ -97,11 +30,12 @@ def submit(
 def status(job: str | None, address: str | None, as_json: bool, store: str | None) -> None:
     """Show a job's state, and its runs done, failed and left.
 
-    JOB is an id or a spec's name, by default the latest job. Exits with 1 if it or a run failed.
+    JOB is an id, a spec's name or Slurm's number, by default the latest job. Exits with 1 if the
+    job or a run failed.
     """
-    from casa_tune.remote import submit as jobs
+    from casa_tune.remote import follow
 
-    found = jobs.status(_find(job, address, store))
+    found = follow.status(_find(job, address, store))
     sent, runs = found.submission, found.runs
     counts = {
         "done": runs.finished,
@@ -111,13 +45,16 @@ def status(job: str | None, address: str | None, as_json: bool, store: str | Non
     }
     if as_json:
         about = {"job": sent.id, "spec": sent.name, "storage": sent.storage, "state": found.state}
-        click.echo(json.dumps(about | counts | {"trials": found.trials, "note": found.note}))
+        more = {"trials": found.trials, "note": found.note, "slurm_job": sent.slurm_job}
+        click.echo(json.dumps(about | counts | more))
     else:
         click.echo(f"{sent.id}: {found.state}" + (f" ({found.note})" if found.note else ""))
         for title, numbers in (("trials", found.trials), ("runs", counts)):
             if numbers:
                 click.echo(f"{title}: " + ", ".join(f"{n:,} {what}" for what, n in numbers.items()))
         click.echo(f"storage: {sent.storage}")
+        if sent.slurm_job:
+            click.echo(f"Slurm's job: {sent.slurm_job}")
     raise SystemExit(int(found.failed))
 
 
@@ -130,10 +67,10 @@ def status(job: str | None, address: str | None, as_json: bool, store: str | Non
 @store_option
 def logs(job: str | None, address: str | None, follow: bool, store: str | None) -> None:
     """Print a job's output. Ctrl-C leaves the job running."""
-    from casa_cluster.jobs import Cluster
+    from casa_tune.remote.follow import host
 
     sent = _find(job, address, store)
-    cluster = Cluster(sent.address)
+    cluster = host(sent)
     if not follow:
         click.echo(cluster.logs(sent.id), nl=False)
         return
@@ -150,17 +87,16 @@ def logs(job: str | None, address: str | None, follow: bool, store: str | None) 
 def cancel(job: str | None, address: str | None, store: str | None) -> None:
     """Stop a job. Its runs are saved, and submitting the spec again continues them."""
     from casa_cluster.environment import STOP_SECONDS
-    from casa_cluster.jobs import Cluster
-    from casa_tune.remote import submit as jobs
+    from casa_tune.remote import follow
 
     sent = _find(job, address, store)
-    ended = jobs.cancel(Cluster(sent.address), sent.id, 2 * STOP_SECONDS)
+    ended = follow.cancel(sent, 2 * STOP_SECONDS)
     click.echo(f"{sent.id}: {'still ' * ended.active}{ended.state}")
     raise SystemExit(int(ended.active))
 
 
 def _find(job: str | None, address: str | None, store: str | None) -> Submission:
-    from casa_tune.remote.submit import find
+    from casa_tune.remote.follow import find
     from casa_tune.store import open_store
 
     return find(open_store(store), job, address)
@@ -168,14 +104,22 @@ def _find(job: str | None, address: str | None, store: str | None) -> Submission
 
 @click.group()
 def cluster() -> None:
-    """Files for Ray's cluster launcher."""
+    """Files that start a Ray cluster on AWS, on Kubernetes or on your own machines."""
 
 
 @cluster.command("template")
-@click.option("--own-machines", is_flag=True, help="For a list of machines instead of AWS.")
-def print_template(own_machines: bool) -> None:
-    """Print a launcher file to start from."""
-    click.echo(template(own_machines).read_text(encoding="utf-8"), nl=False)
+@click.option("--aws-roles", is_flag=True, help="The roles that the AWS file names.")
+@click.option("--kuberay", is_flag=True, help="A RayCluster for Kubernetes.")
+@click.option("--dockerfile", is_flag=True, help="The image for that RayCluster.")
+@click.option("--own-machines", is_flag=True, help="A launcher file for a list of machines.")
+def print_template(**kinds: bool) -> None:
+    """Print a file to start from; by default, the launcher file for AWS."""
+    from casa_cluster.templates import template
+
+    chosen = [name.replace("_", "-") for name, given in kinds.items() if given]
+    if len(chosen) > 1:
+        raise InputError(f"print one file at a time, not both --{chosen[0]} and --{chosen[1]}")
+    click.echo(template(*chosen), nl=False)
 
 
 @cluster.command()

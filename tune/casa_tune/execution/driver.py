@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from casa_tune.console.messages import count, say
 from casa_tune.execution.progress import Display
-from casa_tune.execution.resources import Grant, grant
+from casa_tune.execution.resources import Grant, device_of, grant
 from casa_tune.execution.runtime import connected
 from casa_tune.spec.schema import MAX_RUNS
 from casa_tune.store import Store
@@ -102,7 +102,7 @@ class Driver:
 
             runs = MAX_RUNS if self.plan.search else len(self.plan.keys)
             nodes = node_kinds(self.plan.resources) if self.address else live_nodes()
-            self._grant = grant(self.plan.resources, nodes, runs, _device(self.plan))
+            self._grant = grant(self.plan.resources, nodes, runs, device_of(self.plan))
             if self.address:
                 check_storage(self.store, claim.path)
             self.writer.start()
@@ -117,9 +117,3 @@ class Driver:
             self.writer.note(event)
 
         return Supervisor(self.store, self.start(claim), emit)
-
-
-def _device(plan: Plan) -> str:
-    """The most that any arm asks for: `cuda`, else `auto`, else `cpu`."""
-    devices = {cell.settings.get("train.device", "auto").partition(":")[0] for cell in plan.cells}
-    return next(device for device in ("cuda", "auto", "cpu") if device in devices)

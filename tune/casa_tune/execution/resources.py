@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from casa.errors import InputError
+from casa_tune.store.records import Plan
 
 GIB = 2**30
 RUNS_PER_GPU = 8
@@ -46,6 +47,12 @@ class Grant:
 
     def __str__(self) -> str:
         return describe(self.demand)
+
+
+def device_of(plan: Plan) -> str:
+    """The most that any arm asks for: `cuda`, else `auto`, else `cpu`."""
+    devices = {cell.settings.get("train.device", "auto").partition(":")[0] for cell in plan.cells}
+    return next(device for device in ("cuda", "auto", "cpu") if device in devices)
 
 
 def grant(asked: Mapping[str, Any], nodes: Sequence[NodeKind], runs: int, device: str) -> Grant:

@@ -4,41 +4,31 @@ import logging
 import os
 import secrets
 import signal
-import site
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import casa
 import casa_tune
 from casa.errors import InputError
-from casa_cluster.environment import runtime_env
+from casa_cluster.environment import has_code, runtime_env
+from casa_cluster.processes import (
+    NO_REPORTS,
+    OBJECT_STORE_BYTES,
+    children_deaf_to,
+    environment,
+    no_cloud_probe,
+)
+from casa_cluster.slurm.share import NO_MEMORY_MONITOR, allotted, on_node
 
 # Ray reads a token once per process, so every start in this one must use the same.
 _TOKEN = secrets.token_hex(32)
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
-OBJECT_STORE_BYTES = 100 * 2**20
-"""Little travels through Ray: data and results go through the store."""
 
 
 class SweepStopped(OSError):
     """The sweep cannot go on, for a reason outside its runs. What is in the store is kept."""
-
-
-@contextmanager
-def environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
 
 
 @contextmanager
@@ -67,16 +57,6 @@ def on_signals(handler: Callable[..., None]) -> Iterator[None]:
             signal.signal(number, earlier)
 
 
-@contextmanager
-def _children_deaf_to_hang_ups() -> Iterator[None]:
-    """A closing terminal signals Ray's processes too, and they must live to save their runs."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
 def check_address(address: str | None) -> None:
     if address and "://" in address:
         raise InputError(
@@ -88,7 +68,7 @@ def check_address(address: str | None) -> None:
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
     """Ray for the length of a block. A program that has started Ray itself keeps its own."""
-    with environment(_QUIET), ExitStack() as stack:
+    with environment(NO_REPORTS), ExitStack() as stack:
         import ray
 
         if not ray.is_initialized():
@@ -110,6 +90,10 @@ def _embedded() -> Iterator[None]:
     home = str(Path.home())
     token = os.environ.get("RAY_AUTH_TOKEN", _TOKEN)
     local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": token}
+    cores, memory = _usable_cores(), None
+    if on_node(os.environ):  # as in a job array
+        share = allotted(os.environ)
+        cores, memory, local = min(cores, share.cpus), share.memory, local | NO_MEMORY_MONITOR
     with ExitStack() as stack:
         stack.enter_context(environment(local))
         # Ray reads that switch when it is imported, which the user's program may have done.
@@ -120,18 +104,17 @@ def _embedded() -> Iterator[None]:
         # Not under $TMPDIR: the paths of Ray's sockets must stay below 104 bytes.
         scratch = tempfile.TemporaryDirectory("", "casa-", "/tmp", ignore_cleanup_errors=True)
         folder = stack.enter_context(scratch)
-        # With this file in its home, Ray does not probe the clouds' metadata addresses.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-        private = {"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}
-        with environment(private), _children_deaf_to_hang_ups():
+        # A closing terminal hangs up on Ray's processes too.
+        with environment(no_cloud_probe(Path(folder))), children_deaf_to(signal.SIGHUP):
             ray.init(
                 address="local",
-                num_cpus=_usable_cores(),
+                num_cpus=cores,
                 include_dashboard=False,
                 object_store_memory=OBJECT_STORE_BYTES,
                 runtime_env={"env_vars": {"HOME": home}},
                 log_to_driver=False,
                 logging_level=logging.ERROR,
+                _memory=memory,
                 _temp_dir=folder,
             )
         yield
@@ -149,11 +132,10 @@ def _attach(address: str) -> None:
     import ray
 
     # A job brings its own code. Otherwise send this copy, so that all nodes run the same.
-    in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
     try:
         ray.init(
             address=address,
-            runtime_env=None if in_job else runtime_env([casa, casa_tune]),
+            runtime_env=None if has_code() else runtime_env([casa, casa_tune]),
             log_to_driver=False,
             logging_level=logging.ERROR,
         )

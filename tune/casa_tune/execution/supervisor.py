@@ -8,6 +8,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from casa_cluster.node_types import launch_error
 from casa_tune.console.messages import duration, say
 from casa_tune.execution.preflight import live_nodes
 from casa_tune.execution.resources import Grant, NodeKind
@@ -55,6 +56,8 @@ class Supervisor(tune.Callback, tune.Stopper):
                 cause = "the workers have stopped answering"
         elif not any(node.holds(demand) for node in live_nodes()):
             cause = f"no node that is up has {self.grant}"
+            if error := launch_error():
+                cause += f", and {error}"
         elif NodeKind(ray.available_resources()).holds(demand):
             cause = "the cluster has room but starts no worker; see Ray's logs on the head"
         else:

@@ -3,6 +3,9 @@
 jobs/ID.json          in the user's own store: where the job went
 submitted/ID.json     in the job's storage: its plan
 submitted/ID.ready    written by the job once the cluster has passed the checks before training
+submitted/ID.log      a Slurm job's output
+submitted/ID.journal  a Slurm job's progress at each of its starts, and how it ended
+code/DIGEST/          casa as it was when a Slurm job was submitted
 """
 
 import os
@@ -13,6 +16,8 @@ from urllib.parse import quote
 from casa_tune.store import Store, open_store
 from casa_tune.store.records import Record
 
+SLURM = "slurm:"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Submission(Record):
@@ -20,8 +25,15 @@ class Submission(Record):
     name: str
     """The spec's."""
     address: str
+    """The URL of Ray's dashboard, or `slurm:` and Slurm's number for the job."""
     storage: str
     created: float = 0.0
+    work: str = ""
+    """The same for two jobs that train the same runs."""
+
+    @property
+    def slurm_job(self) -> str | None:
+        return self.address.removeprefix(SLURM) if self.address.startswith(SLURM) else None
 
     def save(self, store: Store) -> None:
         store.write_json(f"jobs/{quote(self.id, safe='')}.json", self.to_json())

@@ -21,7 +21,7 @@ auth:
 
 # In a container, `ray stop` below cannot end anybody else's Ray on these machines.
 docker:
-  image: rayproject/ray:2.61.0-py311-gpu
+  image: "@IMAGE@"
   container_name: casa
   run_options:
     - --ulimit nofile=65536:65536
@@ -30,11 +30,7 @@ docker:
 # The packages that a run needs. casa itself travels with each job, so it is not installed.
 setup_commands:
   - >-
-    pip install --quiet "ray[tune,default]==2.61.0" torch==2.13.0 mlflow==3.19.0 optuna==5.1.0
-    numpy==2.4.6 scipy==1.17.1 scikit-learn==1.9.1 numba==0.68.1 pandas==3.1.2 matplotlib==3.11.2
-    safetensors==0.8.0 fsspec==2026.9.0 s3fs==2026.9.0 pydantic==2.14.4 ruamel.yaml==0.19.1
-    click==8.5.1 rich==15.0.0 jinja2==3.1.6 filelock==4.7.0 platformdirs==4.16.0 psutil==7.2.2
-    threadpoolctl==3.8.0
+    @INSTALL@
 
 head_start_ray_commands:
   - ray stop
