@@ -118,6 +118,14 @@ class Normalizer:
         """The coordinate of normalised positions that a flip negates."""
         return {"torso": 1, "hands": 2}[self.kind] if self.rotates else 0
 
+    def flip_matrix(self, swap: bool = True, reflect: bool = True) -> np.ndarray:
+        """[features, features]: flat poses times this have their sides swapped and reflected."""
+        sides = np.eye(len(self.joints), dtype=np.float32)
+        signs = np.where(np.arange(self.dims) == self.mirror_axis, -1 if reflect else 1, 1)
+        return np.kron(
+            sides[list(self.mirror or ())] if swap else sides, np.diag(signs).astype("f")
+        )
+
     def select(self, recording: Recording | np.ndarray) -> np.ndarray:
         """Raw positions [T, J, D] of this normalizer's joints, gaps included."""
         if isinstance(recording, Recording):
