@@ -6,8 +6,11 @@ from typing import Any
 from casa.config.parsing import flatten, resolve
 from casa.config.recipes import QUICK
 
+_QUICKER = {"robust": {"train.steps": 100}}  # its whole training is shorter than QUICK's
+
 
 def shrunk(settings: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    """`settings` with each of `keys` held to its limit in QUICK. Nothing ever grows."""
+    """`settings` with each of `keys` held to its limit. Nothing ever grows."""
     full = flatten(resolve(settings))
-    return {**settings, **{key: min(QUICK[key], full[key]) for key in keys}}
+    limits = QUICK | _QUICKER.get(full["recipe"], {})
+    return {**settings, **{key: min(limits[key], full[key]) for key in keys}}

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from casa.config import QUICK, resolve
+from casa.config.quick import shrunk
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
 from sweeps import planned, small_data, small_spec
@@ -40,6 +42,10 @@ def test_a_key_follows_what_decides_the_result_and_nothing_else(tmp_path):
     assert not keys(objective="cycle_error") & first
     small_data(tmp_path, seed=1)
     assert not keys() & first
+
+
+def test_quick_shrinks_the_default_recipe():
+    assert shrunk({}, QUICK)["train.steps"] <= resolve().train.steps / 3
 
 
 def test_quick_only_shrinks_and_keeps_what_is_compared(tmp_path):
