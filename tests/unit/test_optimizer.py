@@ -6,7 +6,7 @@ from casa.config import resolve
 from casa.model.weights import Layout
 from casa.training.optimizer import Optimizer, learning_rate
 
-# Widths of 12 and 5 are padded, and the stem's inputs come in padded parts.
+# These widths are padded, and the stem's inputs come in padded parts.
 SETTINGS = {"model.width": 12, "train.lr": 0.05, "train.schedule": "constant"}
 
 
@@ -21,11 +21,11 @@ def torch_optimizers(name, weights, decay):
     ]
 
 
-@pytest.mark.parametrize("decay", [0, 0.3])
+@pytest.mark.parametrize(("decay", "features"), [(0, 5), (0.3, 2)])  # a wide stem, and a tall one
 @pytest.mark.parametrize("name", ["adam", "adamw", "muon"])
-def test_each_optimizer_follows_torchs_on_the_unpadded_weights(name, decay):
+def test_each_optimizer_follows_torchs_on_the_unpadded_weights(name, decay, features):
     config = resolve(SETTINGS | {"train.optimizer": name, "train.weight_decay": decay})
-    layout, random = Layout(config, 5), np.random.default_rng(0)
+    layout, random = Layout(config, features), np.random.default_rng(0)
     first = layout.initial(0)
     ours = Optimizer(config.train, layout.pack(first), layout.matrices())
     theirs = {key: torch.tensor(value, dtype=torch.float32) for key, value in first.items()}
