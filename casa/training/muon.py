@@ -22,7 +22,9 @@ class Matrices:
         for cells in places:
             wide = cells if cells.shape[0] <= cells.shape[1] else cells.T
             stacks[wide.shape].append(wide)
-        self._stacks = [torch.tensor(np.stack(s), device=device).contiguous() for s in stacks.values()]
+        self._stacks = [
+            torch.tensor(np.stack(s), device=device).contiguous() for s in stacks.values()
+        ]
 
     def orthogonalize(self, momentum: Tensor, rate: Tensor, step: Tensor) -> None:
         """Overwrite the matrices' cells of the flat `step` with Muon's."""
