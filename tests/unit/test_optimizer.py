@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from casa.config import resolve
-from casa.model.weights import Layout
+from casa.model import Network
 from casa.training.optimizer import Optimizer, learning_rate
 
 # These widths are padded, and the stem's inputs come in padded parts.
@@ -25,7 +25,7 @@ def torch_optimizers(name, weights, decay):
 @pytest.mark.parametrize("name", ["adam", "adamw", "muon"])
 def test_each_optimizer_follows_torchs_on_the_unpadded_weights(name, decay, features):
     config = resolve(SETTINGS | {"train.optimizer": name, "train.weight_decay": decay})
-    layout, random = Layout(config, features), np.random.default_rng(0)
+    layout, random = Network(config, features).layout, np.random.default_rng(0)
     first = layout.initial(0)
     ours = Optimizer(config.train, layout.pack(first), layout.matrices())
     theirs = {key: torch.tensor(value, dtype=torch.float32) for key, value in first.items()}
