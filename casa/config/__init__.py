@@ -13,13 +13,8 @@ from casa.config.schema import (
     TrainConfig,
 )
 
-# Part of every run's key: raise it when the same settings would train a different model.
-# For a change that only some runs see, raise `casa.training.key._revision` instead.
-METHOD_VERSION = 1
-
 __all__ = [
     "DEFAULT_RECIPE",
-    "METHOD_VERSION",
     "QUICK",
     "RECIPES",
     "AugmentConfig",

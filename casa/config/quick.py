@@ -11,6 +11,7 @@ _QUICKER = {"robust": {"train.steps": 100}}  # its whole training is shorter tha
 
 def shrunk(settings: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     """`settings` with each of `keys` held to its limit. Nothing ever grows."""
-    full = flatten(resolve(settings))
+    known = {key: value for key, value in settings.items() if key in (*QUICK, "recipe")}
+    full = flatten(resolve(known))
     limits = QUICK | _QUICKER.get(full["recipe"], {})
     return {**settings, **{key: min(limits[key], full[key]) for key in keys}}

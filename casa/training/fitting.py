@@ -42,6 +42,8 @@ def fit_to_data(config: Config, dataset: Dataset) -> Config:
         )
     off = {key: False for key in inert(config, dataset) if FIELDS[key].type is bool}
     exact = {"train.precision": "float32"} if _has_modules(config) else {}
+    if config.train.optimizer == "adamw" and not config.train.weight_decay:
+        exact["train.optimizer"] = "adam"  # they differ only in how they decay
     return override(config, off | exact | {"model.width": width, "model.heads": heads})
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from casa.aligner import checkpoint
 from casa.config import Config, restore
 from casa.data.dataset import Dataset
-from casa.data.seen import Seen
-from casa.data.splits import split
+from casa.data.seen import Seen, unseen
+from casa.data.splits import Splits, split
 from casa.errors import InputError, SettingError
 from casa.preprocess.normalize import Normalizer
 from casa.training.fitting import acts, fit_to_data, prepared
@@ -83,7 +84,7 @@ class Initial:
             raise self._error(f"is another network: only one of the two has {min(odd)}")
         return {name: self._arrays.get(name, own) for name, own in fresh.items()}
 
-    @property
+    @cached_property
     def seen(self) -> Seen | None:
         """What it was trained on. An older checkpoint only says which dataset that was."""
         if self._header.get("seen"):
@@ -91,6 +92,21 @@ class Initial:
         if self._header["info"].get("data") == self._dataset.digest:
             return Seen.of(self._dataset, split(self._dataset, self._config.data))
         return None
+
+    def held_out(self, splits: Splits) -> Splits:
+        """`splits` without the validation and test recordings that it has seen."""
+        own_training = splits.validation == splits.train
+        try:
+            validation = (
+                splits.validation
+                if own_training
+                else unseen(self.seen, self._dataset, splits.validation, "validation").recordings
+            )
+            return splits._replace(
+                validation=validation, test=unseen(self.seen, self._dataset, splits.test).recordings
+            )
+        except InputError as error:
+            raise self._error(f"cannot be used here: {error}") from None
 
     def _error(self, cause: str) -> SettingError:
         return SettingError("train.init", f"train.init: {self._name} {cause}")

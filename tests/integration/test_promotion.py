@@ -23,10 +23,10 @@ import casa_tune.reporting
 from casa.data.demo import demo_dataset
 from casa.errors import InputError
 from casa_tune import tracking
-from casa_tune.promotion import load_promoted
 from casa_tune.store import MODEL, claims, open_store, result_path, run_path
 from casa_tune.store.claims import Claim
 from casa_tune.store.ledger import Ledger
+from casa_tune.store.promoted import load_model as load_promoted
 from casa_tune.tally import ranked_runs
 from casa_tune.tracking import package
 from casa_tune.tracking.client import DEFAULTS, artifact_root, database, tracking_uri

@@ -9,9 +9,9 @@ from unittest.mock import Mock
 
 from casa.data.demo import demo_dataset
 from casa_tune import tracking
-from casa_tune.promotion import load_promoted
 from casa_tune.store import open_store
 from casa_tune.store.ledger import Ledger
+from casa_tune.store.promoted import load_model as load_promoted
 from casa_tune.tracking import package, server
 from stores import command, trained
 from sweeps import assert_mirrored, planned, small_spec

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from casa_tune.reporting import report
     from casa_tune.reporting.runs import results
+    from casa_tune.store.promoted import load_model
     from casa_tune.sweep import run
 
-__all__ = ["report", "results", "run"]
+__all__ = ["load_model", "report", "results", "run"]
 
 _HOMES = {
+    "load_model": "casa_tune.store.promoted",
     "report": "casa_tune.reporting",
     "results": "casa_tune.reporting.runs",
     "run": "casa_tune.sweep",

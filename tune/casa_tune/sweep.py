@@ -8,6 +8,7 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from casa.config.plugins import Plugin, PluginFile
 from casa_tune.console.messages import say
 from casa_tune.execution.driver import Driver
 from casa_tune.execution.runtime import check_address, on_signals
@@ -28,6 +29,9 @@ def run(
     quick: bool = False,
     store: Store | Location | None = None,
     address: str | None = None,
+    plugins: PluginFile | Sequence[PluginFile] = (),
+    reuse: bool = False,
+    retrain: str | Sequence[str] = (),
 ) -> Tally:
     """Train what is missing of a spec, as `casa run` does. `casa_tune.report` has the table.
 
@@ -36,7 +40,10 @@ def run(
     check_address(address)
     opened = open_store(store)
     paths = [data] if isinstance(data, str | os.PathLike) else data
-    return execute(opened, prepare(spec, opened, paths, settings, quick), address)
+    files = [plugins] if isinstance(plugins, str | os.PathLike | Plugin) else plugins
+    arms = [retrain] if isinstance(retrain, str) else retrain
+    plan = prepare(spec, opened, paths, settings, quick, plugins=files, reuse=reuse, retrain=arms)
+    return execute(opened, plan, address)
 
 
 def execute(
@@ -57,7 +64,11 @@ def execute(
                 if plan.searching:
                     plan = driver.plan = driver.writer.plan = explore(driver)
                     store.save_plan(plan)
-                driver.finish(missing(store, plan))
+                jobs = missing(store, plan)
+                keys = {job.key for job in jobs}
+                # A job that only scores another's checkpoint has to wait for that.
+                driver.finish([job for job in jobs if job.source not in keys])
+                driver.finish([job for job in jobs if job.source in keys])
         except (KeyboardInterrupt, OSError):
             if driver.writer.reachable:
                 try_sync(store, plan, report=False)

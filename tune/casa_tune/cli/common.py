@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -49,15 +50,31 @@ data_option = click.option(
 quick_option = click.option("--quick", is_flag=True, help="Shrink every run, for a first look.")
 
 
-def open_model(name: str, store: str | None = None) -> Aligner:
+plugin_option = click.option(
+    "--plugin",
+    "plugins",
+    metavar="FILE",
+    multiple=True,
+    help="Run this Python file of your own components. Repeat for more.",
+)
+
+
+def version_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    reuse = click.option(
+        "--reuse", is_flag=True, help="Take results that other code gave with the same settings."
+    )
+    retrain = click.option(
+        "--retrain", metavar="ARM", multiple=True, help="Train this arm again. Repeat for more."
+    )
+    return reuse(retrain(command))
+
+
+def open_model(name: str, store: str | None = None, plugins: Sequence[str] = ()) -> Aligner:
     """Load a checkpoint file, a baseline (`clock`, `pose`, `motion`) or `models:/NAME@ALIAS`."""
     if name.startswith("models:/"):
-        from casa_tune.promotion import load_promoted
-        from casa_tune.store import open_store
-        from casa_tune.store.submissions import store_for
+        from casa_tune.store.promoted import load_model
 
-        return load_promoted(name, open_store(store_for(store)))
-
+        return load_model(name, store, plugins)
     import casa
 
-    return casa.load_model(name)
+    return casa.load_model(name, plugins)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,14 @@ import click
 
 from casa.errors import InputError, SettingError
 from casa.util import file_kinds
-from casa_tune.cli.common import FILE, open_model, quick_option, set_option, store_option
+from casa_tune.cli.common import (
+    FILE,
+    open_model,
+    plugin_option,
+    quick_option,
+    set_option,
+    store_option,
+)
 
 if TYPE_CHECKING:
     from casa.training.run import Run
@@ -28,15 +36,19 @@ _EVALUATION_KEYS = ("eval.", "body.models", "data.action", "data.validation")
 @_dataset_option
 @click.option("--out", required=True, type=FILE, help="The checkpoint, a .safetensors file.")
 @set_option
+@plugin_option
 @quick_option
 @click.option("--objective", metavar="METRIC", help="What the checkpoint is chosen on.")
+@store_option
 @_json_option
 def train(
     data: str,
     out: Path,
     settings: dict[str, str],
+    plugins: tuple[str, ...],
     quick: bool,
     objective: str | None,
+    store: str | None,
     as_json: bool,
 ) -> None:
     """Train one model, and keep its best checkpoint."""
@@ -46,12 +58,21 @@ def train(
     from casa.data.outputs import Output
 
     started = time.perf_counter()
-    config = resolve(shrunk(settings, QUICK.keys() - settings.keys()) if quick else settings)
-    output = Output(out, file_kinds.CHECKPOINT, [data])
+    config = resolve(
+        shrunk(settings, QUICK.keys() - settings.keys()) if quick else settings, plugins
+    )
+    if config.train.init:
+        from casa_tune.plan.keys import read_initial
+        from casa_tune.store import open_store
+
+        config = replace(config, initial=read_initial(config.train.init, open_store(store)))
+    output = Output(out, file_kinds.CHECKPOINT, [data, *plugins])
     dataset = load_dataset(data, config.body.models)
 
+    from casa.training.rehearsal import rehearse_training
     from casa.training.run import Run
 
+    rehearse_training(config, dataset)
     run = Run(dataset, config, objective)
     _show_training(run)
     model = run.best()
@@ -87,6 +108,7 @@ def _show_training(run: Run) -> None:
 @click.argument("model")
 @_dataset_option
 @set_option
+@plugin_option
 @click.option("--online", is_flag=True, help="Embed each frame from the frames so far only.")
 @click.option("--split", type=click.Choice(["test", "validation"]), default="test")
 @store_option
@@ -95,6 +117,7 @@ def evaluate(
     model: str,
     data: str,
     settings: dict[str, str],
+    plugins: tuple[str, ...],
     online: bool,
     split: str,
     store: str | None,
@@ -102,17 +125,26 @@ def evaluate(
 ) -> None:
     """Score MODEL: a checkpoint, models:/NAME@ALIAS, clock or pose."""
     from casa.aligner.baselines import BASELINES, baseline
-    from casa.config import coerce, flatten, resolve
+    from casa.config import coerce, resolve
+    from casa.config.parsing import override
     from casa.data import load_dataset
     from casa.metrics import scoring
     from casa.training.fitting import prepared
+    from casa.training.key import scoring_settings
 
-    aligner = open_model(model, store)
-    own = {} if model in BASELINES else flatten(aligner.config)
-    for key, value in settings.items():
-        if own and coerce(key, value) != own[key] and not key.startswith(_EVALUATION_KEYS):
-            raise SettingError(key, f"{key} was fixed when {model} was trained, at {own[key]}")
-    config = resolve(own | settings | ({"eval.online": True} if online else {}))
+    aligner = open_model(model, store, plugins)
+    own, given = aligner.config, settings | ({"eval.online": "on"} if online else {})
+    if model in BASELINES:
+        config = resolve(given, plugins)
+    else:
+        values = {key: coerce(key, value, own.plugins) for key, value in given.items()}
+        for key, value in values.items():
+            free = key.startswith(_EVALUATION_KEYS) or key in scoring_settings(own)
+            if value != own.get(key) and not free:
+                raise SettingError(
+                    key, f"{key} was fixed when {model} was trained, at {own.get(key)}"
+                )
+        config = override(own, values)
     dataset = load_dataset(data, config.body.models)
     if model in BASELINES:
         aligner = baseline(model, dataset, config)
@@ -128,15 +160,26 @@ def evaluate(
 
 @click.command("settings")
 @click.option("--recipe", metavar="NAME", help="Show this recipe's values, not the default's.")
-def list_settings(recipe: str | None) -> None:
+@plugin_option
+@click.option("--markdown", is_flag=True, help="Print a Markdown table.")
+def list_settings(recipe: str | None, plugins: tuple[str, ...], markdown: bool) -> None:
     """List every setting, with its value in a recipe."""
     from casa.config import flatten, resolve
     from casa.config.declared import all_settings
 
-    for key, value in flatten(resolve({"recipe": recipe} if recipe else {})).items():
-        about, allowed = all_settings()[key].help, all_settings()[key].allow
-        choices = f" ({', '.join(allowed)})" if isinstance(allowed, list) else ""
-        click.echo(f"{key:28}{json.dumps(value):14}{about}{choices}")
+    config = resolve({"recipe": recipe} if recipe else {}, plugins)
+    values = flatten(config)
+    if markdown:
+        click.echo("| setting | value | meaning |\n|---|---|---|")
+    for key, each in all_settings(config.plugins).items():
+        allowed = list(config.components(each.allow)) if isinstance(each.allow, str) else each.allow
+        about = each.help + (
+            f" Choices: {', '.join(map(str, allowed))}." if isinstance(allowed, list) else ""
+        )
+        value = json.dumps(values[key])
+        click.echo(
+            f"| `{key}` | `{value}` | {about} |" if markdown else f"{key:27} {value:13} {about}"
+        )
 
 
 COMMANDS: list[click.Command] = [train, evaluate, list_settings]

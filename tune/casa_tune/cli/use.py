@@ -9,7 +9,7 @@ import click
 
 from casa.errors import InputError
 from casa.util import file_kinds
-from casa_tune.cli.common import FILE, open_model, set_option, store_option
+from casa_tune.cli.common import FILE, open_model, plugin_option, set_option, store_option
 
 if TYPE_CHECKING:
     from casa.align.flexible import Match
@@ -25,9 +25,15 @@ _LITTLE, _MOST = 0.5, 0.95  # shares of a recording's frames
 @click.argument("recording")
 @click.option("--out", required=True, type=FILE, help="A .npy file, frames x features.")
 @set_option
+@plugin_option
 @store_option
 def embed(
-    model: str, recording: str, out: Path, settings: dict[str, str], store: str | None
+    model: str,
+    recording: str,
+    out: Path,
+    settings: dict[str, str],
+    store: str | None,
+    plugins: tuple[str, ...],
 ) -> None:
     """Embed each frame of RECORDING: a file, an OpenPose folder or DATASET:NAME.
 
@@ -40,7 +46,7 @@ def embed(
 
     output = Output(out, file_kinds.EMBEDDING, [model, recording])
     dataset, clip = locate_recording(recording, _body_models(settings))
-    embedding = _open(model, dataset, settings, store).embed(clip)
+    embedding = _open(model, dataset, settings, store, plugins).embed(clip)
     with output.draft() as draft:
         np.save(draft, embedding)
     click.echo(f"Wrote {out}: {len(embedding)} frames x {embedding.shape[1]} features")
@@ -65,6 +71,7 @@ def embed(
     help="Match by DTW: one as a part of the other, or both from end to end.",
 )
 @set_option
+@plugin_option
 @store_option
 def align(
     model: str,
@@ -76,6 +83,7 @@ def align(
     partial: bool | None,
     settings: dict[str, str],
     store: str | None,
+    plugins: tuple[str, ...],
 ) -> None:
     """Match the frames of recordings A and B, each a file, an OpenPose folder or DATASET:NAME.
 
@@ -96,7 +104,7 @@ def align(
     (source, first), (other, second) = (locate_recording(r, _body_models(settings)) for r in (a, b))
     names = source.event_names if source.event_names == other.event_names else ()
     dataset = common_ground(first, second) if model in BASELINES else source
-    aligner = _open(model, dataset, settings, store)
+    aligner = _open(model, dataset, settings, store, plugins)
     embeddings = aligner.embed_all([first, second])
     unplaced = [aligner.unplaced(embedding) for embedding in embeddings]
     if method == "flexible" and partial is None:
@@ -134,8 +142,16 @@ def align(
 @click.option("--data", required=True, metavar="PATH", help="A folder or a dataset file.")
 @click.option("--out", required=True, type=FILE, help="A .csv file laid out as events.csv is.")
 @set_option
+@plugin_option
 @store_option
-def label(model: str, data: str, out: Path, settings: dict[str, str], store: str | None) -> None:
+def label(
+    model: str,
+    data: str,
+    out: Path,
+    settings: dict[str, str],
+    store: str | None,
+    plugins: tuple[str, ...],
+) -> None:
     """Carry events from the labelled recordings to the others, each with a confidence.
 
     MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
@@ -149,7 +165,7 @@ def label(model: str, data: str, out: Path, settings: dict[str, str], store: str
 
     output = Output(out, file_kinds.LABELS, [model, data])
     dataset = load_dataset(data, _body_models(settings))
-    aligner = _open(model, dataset, settings, store)
+    aligner = _open(model, dataset, settings, store, plugins)
     action = settings.get("data.action") or aligner.config.data.action
     if "data.action" in settings or (action in dataset.actions and len(dataset.actions) > 1):
         click.echo(f"Labelling the recordings of {action} only.", err=True)
@@ -184,7 +200,13 @@ def _body_models(settings: dict[str, str]) -> str | None:
     return resolve(settings).body.models
 
 
-def _open(name: str, dataset: Dataset, settings: dict[str, str], store: str | None) -> Aligner:
+def _open(
+    name: str,
+    dataset: Dataset,
+    settings: dict[str, str],
+    store: str | None,
+    plugins: tuple[str, ...],
+) -> Aligner:
     """A baseline takes its skeleton from `dataset` and the settings; a model brings its own."""
     from casa.aligner.baselines import BASELINES, baseline
     from casa.config import resolve
@@ -193,7 +215,7 @@ def _open(name: str, dataset: Dataset, settings: dict[str, str], store: str | No
         return baseline(name, dataset, resolve(settings))
     if fixed := set(settings) - {"body.models", "data.action"}:
         raise InputError(f"{min(fixed)} was fixed when {name} was trained")
-    return open_model(name, store)
+    return open_model(name, store, plugins)
 
 
 COMMANDS: list[click.Command] = [embed, align, label]

@@ -49,6 +49,9 @@ class Display:
     def __init__(self, title: str, runs: int | None, deadline: float | None = None) -> None:
         self.labels: dict[str, str] = {}
         self.uncounted: set[str] = set()
+        self.best = ""
+        """What a search has found so far."""
+        self._scores: dict[str, float] = {}
         self._title, self._deadline, self._open_ended = title, deadline, runs is None
         self._pace, self._next_line = Pace(runs or 0), 0.0
         console = Console(stderr=True)
@@ -83,6 +86,7 @@ class Display:
         left = self._seconds_left(now)
         note = f"{self._pace.ended:,}" + ("" if self._open_ended else f" of {self._pace.runs:,}")
         note += " done" + ("" if left is None else f", about {duration(left)} left")
+        note += f"; {self.best}" if self.best else ""
         self._bars.update(self._whole, completed=self._pace.done, note=note)
         if self._bars.disable and (left or 0) > 60 and now >= self._next_line:
             self._next_line = now + LINE_SECONDS
@@ -94,17 +98,23 @@ class Display:
         return min((each for each in (by_runs, by_time) if each is not None), default=None)
 
     def _show_run(self, tick: Tick) -> None:
+        if tick.score is not None:
+            self._scores[tick.key] = tick.score
         if tick.key not in self._rows and len(self._rows) < ROWS:
             label = f"  {self.labels[tick.key][:60]}"
             self._rows[tick.key] = self._bars.add_task(label, total=tick.steps, note="")
         if tick.key in self._rows:
             note = f"step {tick.step:,} of {tick.steps:,}"
+            if tick.key in self._scores:
+                note += f", validation {self._scores[tick.key]:.3g}"
             self._bars.update(self._rows[tick.key], completed=tick.step, note=note)
 
     def _end(self, event: Ended) -> None:
+        self._scores.pop(event.key, None)
         if event.key not in self.uncounted:
             self._pace.end(event.key)
         if event.key in self._rows:
             self._bars.remove_task(self._rows.pop(event.key))
         if event.error:
             say(f"{event.state}: {self.labels[event.key]}: {event.error}")
+            say(f"  `casa show {event.key}` has the details.")

@@ -4,25 +4,30 @@ import itertools
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
-from casa.config import METHOD_VERSION, QUICK, Config, resolve
+from casa.config import QUICK, Config
+from casa.config.plugins import PluginFile
 from casa.config.quick import shrunk
 from casa.data import load_dataset
 from casa.data.dataset import Dataset
-from casa.data.twins import has_twins
 from casa.errors import InputError, SettingError
 from casa.metrics import METRICS, metrics_of
-from casa.training.fitting import choose_objective, fit_to_data, inert
-from casa.training.key import identity
+from casa.training.fitting import choose_objective
+from casa_tune.console.messages import say
+from casa_tune.plan.keys import Planner
+from casa_tune.plan.rehearsals import rehearse
 from casa_tune.plan.search_space import describe_search
+from casa_tune.plan.versions import code_note, keys_of_arms, older_runs, retraining, reusing
+from casa_tune.plan.void import refuse_other_splits, refuse_void
 from casa_tune.spec import Location, Spec, load_spec
 from casa_tune.spec.schema import BASE, MAX_RUNS
 from casa_tune.spec.sections import short_names
 from casa_tune.spec.writing import fingerprint, spec_text
 from casa_tune.store import Store
-from casa_tune.store.records import BASELINES, Cell, Plan, content_key
+from casa_tune.store.inputs import save_inputs
+from casa_tune.store.records import Cell, Plan
 
 
 def prepare(
@@ -31,18 +36,42 @@ def prepare(
     data: Sequence[Location] = (),
     settings: Mapping[str, Any] | None = None,
     quick: bool = False,
+    *,
+    plugins: Sequence[PluginFile] = (),
+    reuse: bool = False,
+    retrain: Sequence[str] = (),
+    dry_run: bool = False,
 ) -> Plan:
-    """Plan a spec, and put the plan and its data in the store, where any worker finds them."""
-    plan, datasets = make_plan(load_spec(spec, data, settings), quick)
-    for dataset in datasets:
-        store.save_dataset(dataset)
-    store.save_plan(plan)
+    """Plan a spec, and put the plan and all it needs in the store, where any worker finds them.
+
+    `reuse` takes the results of other code, and `retrain` names arms to train again.
+    """
+    parsed = load_spec(spec, data, settings, plugins)
+    planner = Planner.of_spec(parsed, store)
+    plan, datasets = make_plan(parsed, quick, planner)
+    again = keys_of_arms(plan, retrain)
+    older = {
+        new: old
+        for new, old in older_runs(store, plan, planner, datasets).items()
+        if new not in again
+    }
+    if older:
+        say(code_note(plan, older, reuse))
+    plan = retraining(store, reusing(plan, older) if reuse else plan, again)
+    if not dry_run:
+        for dataset in datasets:
+            store.save_dataset(dataset)
+        save_inputs(store, planner.plugins, planner.initials)
+        store.save_plan(plan)
     return plan
 
 
-def make_plan(spec: Spec, quick: bool = False) -> tuple[Plan, list[Dataset]]:
+def make_plan(
+    spec: Spec, quick: bool = False, planner: Planner | None = None
+) -> tuple[Plan, list[Dataset]]:
     """Check all that can be checked before training. Writes nothing."""
-    asked = fingerprint(spec)
+    asked, planner = fingerprint(spec), planner or Planner.of_spec(spec)
+    refuse_other_splits(spec)
     if quick:
         spec = replace(spec, quick=[key for key in QUICK if key not in spec.pinned])
     _check_size(spec, len(spec.data))
@@ -54,7 +83,7 @@ def make_plan(spec: Spec, quick: bool = False) -> tuple[Plan, list[Dataset]]:
             f"{spec.place(('search',))}: a search tunes on one dataset and one action; "
             "choose them with --data and --set data.action=NAME"
         )
-    cells = [cell for target in targets for cell in _target_cells(spec, *target)]
+    cells = [cell for target in targets for cell in _target_cells(spec, planner, *target)]
     plan = Plan(
         name=spec.name,
         seeds=spec.seeds,
@@ -70,9 +99,12 @@ def make_plan(spec: Spec, quick: bool = False) -> tuple[Plan, list[Dataset]]:
         text=spec.source,
         overrides=spec.overrides,
         created=time.time(),
-        search=describe_search(spec, cells[0], datasets[0][1]) if spec.space else None,
+        search=describe_search(spec, cells[0], datasets[0][1], planner) if spec.space else None,
+        **planner.plan_fields,
     )
-    return plan, [dataset for _, dataset in datasets]
+    loaded = [dataset for _, dataset in datasets]
+    rehearse(spec, plan, planner, loaded)
+    return plan, loaded
 
 
 def _check_size(spec: Spec, targets: int) -> None:
@@ -121,7 +153,9 @@ def show(value: Any) -> str:
     return "none" if value is None else str(value).removesuffix(".0")
 
 
-def _target_cells(spec: Spec, name: str, dataset: Dataset, action: str | None) -> list[Cell]:
+def _target_cells(
+    spec: Spec, planner: Planner, name: str, dataset: Dataset, action: str | None
+) -> list[Cell]:
     cells: dict[str, Cell] = {}
     for label, point in _points(spec.grid):
         for variant, changes in spec.arms.items():
@@ -133,7 +167,7 @@ def _target_cells(spec: Spec, name: str, dataset: Dataset, action: str | None) -
                 compared = changes | point
                 settings = shrunk(settings, [key for key in spec.quick if key not in compared])
             try:
-                config = fit_to_data(resolve(settings), dataset)
+                config = planner.config(settings, dataset)
                 objective = _objective(config, dataset, spec.objective)
             except InputError as error:
                 raise _blame(spec, variant, arm, error) from None
@@ -151,11 +185,11 @@ def _target_cells(spec: Spec, name: str, dataset: Dataset, action: str | None) -
                 settings=settings,
                 reference=reference if variant == BASE else base_arm,
                 objective=objective,
-                keys=run_keys(config, dataset, objective, spec.seeds),
-                baselines=baseline_keys(config, dataset),
+                keys=planner.run_keys(config, dataset, objective, spec.seeds),
+                baselines=planner.baseline_keys(config, dataset),
                 scales=_plugin_scales(config),
             )
-    _refuse_idle_switches(spec, cells, dataset)
+    refuse_void(spec, list(cells.values()), dataset, planner)
     return list(cells.values())
 
 
@@ -172,45 +206,9 @@ def _objective(config: Config, dataset: Dataset, asked: str | None) -> str:
         raise SettingError("objective", str(error)) from None
 
 
-def run_keys(config: Config, dataset: Dataset, objective: str, seeds: list[int]) -> list[str]:
-    return [content_key(identity(replace(config, seed=seed), dataset, objective)) for seed in seeds]
-
-
-def baseline_keys(config: Config, dataset: Dataset) -> dict[str, str]:
-    decisive = [METHOD_VERSION, dataset.digest, asdict(config.data), asdict(config.eval)]
-    decisive += ["twins count once"] * has_twins(dataset.recordings)
-    return {name: content_key([name, *decisive]) for name in BASELINES}
-
-
 def _blame(spec: Spec, variant: str, arm: str, error: InputError) -> InputError:
     key = error.key if isinstance(error, SettingError) else ""
     place = spec.place(
         ("grid", key), ("arms", variant, key), ("base", key), (key,), ("arms", variant)
     )
     return InputError(f"{place}: {error}" + ("" if arm == BASE else f" (in arm {arm!r})"))
-
-
-def _refuse_idle_switches(spec: Spec, cells: dict[str, Cell], dataset: Dataset) -> None:
-    """A comparison that cannot differ would be reported as "this setting does not matter"."""
-
-    def reason(key: str, among: list[Cell]) -> str | None:
-        reasons = (inert(resolve(cell.settings), dataset).get(key) for cell in among)
-        first = next(reasons)
-        return first if first and all(reasons) else None
-
-    for key, values in spec.grid.items():
-        if len(values) > 1 and (why := reason(key, list(cells.values()))):
-            place = spec.place(("grid", key))
-            raise InputError(f"{place}: {key} can do nothing on {dataset.name}: {why}")
-    for variant, changes in spec.arms.items():
-        own = [cell for cell in cells.values() if cell.variant == variant]
-        if variant == BASE or any(cell.keys != cells[cell.reference or ""].keys for cell in own):
-            continue
-        for key in changes:
-            place = spec.place(("arms", variant, key))
-            if why := reason(key, [cells[cell.reference or ""] for cell in own]):
-                raise InputError(f"{place}: {key} can do nothing on {dataset.name}: {why}")
-            if variant in spec.left_out:
-                raise InputError(
-                    f"{place}: {key} is already off in the base, or does not act there"
-                )

@@ -13,12 +13,17 @@ def list_runs(store: Store, plan: Plan) -> str:
     """A line for each run of each arm, with its key and state, then the totals."""
     jobs = [job for job in plan.jobs() if not job.baseline]
     results = store.results(plan.keys)
-    left = {job.key for job in missing(store, plan) if not job.baseline}
+    left = {job.key: job for job in missing(store, plan) if not job.baseline}
+    scored = sum(job.source is not None for job in left.values())
     lines, first = [], dict[str, str]()
     for cell in plan.cells:
         for seed, key in zip(plan.seeds, cell.keys, strict=True):
             state = results[key].state if key in results else None
-            if key in left:
+            if key in left and left[key].source:
+                shown = "to score"
+            elif key in left and left[key].replaces:
+                shown = "to train again"
+            elif key in left:
                 shown = f"to train ({state})" if state in ("failed", "pruned") else "to train"
             else:
                 shown = "done" if state == "finished" else str(state)
@@ -26,7 +31,8 @@ def list_runs(store: Store, plan: Plan) -> str:
             note = "" if twin == cell.arm else f" (the same run as {twin})"
             lines.append(f"{key}  {shown:<17}  {plan.label(cell)}, seed {seed}{note}")
     size = count(len(jobs), "quick run" if plan.quick else "run")
-    lines.append(f"{plan.name}: {size}, {len(jobs) - len(left):,} done, {len(left):,} to train")
+    totals = f"{len(jobs) - len(left):,} done, {len(left) - scored:,} to train"
+    lines.append(f"{plan.name}: {size}, {totals}" + f", {scored:,} to score" * bool(scored))
     if plan.search:
         lines.append(_search_line(SearchLog(store, plan.search), len(plan.seeds)))
     return "\n".join(lines)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from casa.config.plugins import read_plugins
 from casa.errors import InputError
 from casa_tune.console.messages import count, say
 from casa_tune.plan.origin import last_run, origin
-from casa_tune.spec import BUDGET_KEYS, load_spec, spec_name
+from casa_tune.spec import BUDGET_KEYS, load_spec, spec_data, spec_name
 from casa_tune.spec.nodes import read_yaml
 from casa_tune.spec.writing import fingerprint
 from casa_tune.store import Store, open_store
@@ -33,7 +35,16 @@ def locate(spec: Location, store: Store | Location | None) -> tuple[Store, Plan]
         others = opened.plans(plan.name) if os.fspath(spec) == plan.name else []
     if others := [each for each in others if each.id != plan.id]:
         say(f"Using {plan.handle}. To use another, give its name:\n{listed(others)}")
+    for path in _edited_plugins(plan):
+        say(f"{path} has changed since {plan.handle} was run. Its results are of the earlier code.")
     return opened, plan
+
+
+def _edited_plugins(plan: Plan) -> Iterator[str]:
+    for ref in plan.plugins:
+        with suppress(InputError, SyntaxError):
+            if read_plugins(ref["path"])[0].sha256 != ref["sha256"]:
+                yield ref["path"]
 
 
 def store_of(spec: Location, store: Store | Location | None) -> Store:
@@ -53,10 +64,17 @@ def _of_file(store: Store, file: Path) -> tuple[Plan, list[Plan]]:
     """The file's plan, and all the plans of its name or its path."""
     name, text, path = spec_name(file), read_yaml(file)[1], str(file.resolve())
     asked, data = None, []
-    with suppress(InputError):  # It may need --data, or its data may be gone.
-        parsed = load_spec(file)
-        asked, data = fingerprint(parsed), parsed.data
     namesakes = store.plans(name)
+    # Reading the file would run its plugins, which a plan made from this very text spares.
+    as_is = [
+        p for p in namesakes if p.plugins and (p.path, p.text, p.overrides) == (path, text, {})
+    ]
+    with suppress(InputError):  # It may need --data, or its data may be gone.
+        if known := [plan for plan in as_is if _real(plan.data) == _real(spec_data(file))]:
+            asked, data = known[0].fingerprint, known[0].data
+        elif not as_is:
+            parsed = load_spec(file)
+            asked, data = fingerprint(parsed), parsed.data
     from_here = [plan for plan in namesakes if plan.path == path] or [
         plan for plan in store.plans(skip_damaged=True) if plan.path == path
     ]

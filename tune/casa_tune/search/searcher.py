@@ -8,13 +8,12 @@ import optuna
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
-from casa.config import resolve
 from casa.errors import InputError
-from casa.training.fitting import fit_to_data
+from casa.training.key import TRAINING_DIGITS
 from casa_tune.execution.progress import Display
 from casa_tune.execution.supervisor import Supervisor
 from casa_tune.execution.trainable import encode_jobs
-from casa_tune.plan import run_keys
+from casa_tune.plan.keys import Planner
 from casa_tune.search.study import Space
 from casa_tune.store.records import Plan, Result
 from casa_tune.store.search_log import SearchLog, SearchTrial
@@ -36,6 +35,7 @@ class Searcher(OptunaSearch):
         self.plan, self.log, self.supervisor, self.display = plan, log, supervisor, display
         self.base, self.space = plan.cells[0], Space(log.space)
         self.dataset = log.store.dataset(self.base.digest)
+        self.planner = Planner.of_plan(plan, log.store)
         self.again = log.in_state("running", "failed")
         self.live: dict[str, tuple[str, SearchTrial]] = {}
         self.clock = time.monotonic()
@@ -50,6 +50,7 @@ class Searcher(OptunaSearch):
         self.study = cast(optuna.Study, self._ot_study)
         self.study.add_trials(self.space.frozen(t) for t in log.trials if t not in self.again)
         self.random = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
+        self._show_best()
 
     def scheduler(self) -> FIFOScheduler:
         """ASHA, with the rungs that the stored trials have filled."""
@@ -108,11 +109,13 @@ class Searcher(OptunaSearch):
         """None where the settings do not go together, or train what another trial does."""
         settings = self.space.settings(params)
         try:
-            config = fit_to_data(resolve(self.base.settings | settings), self.dataset)
+            config = self.planner.config(self.base.settings | settings, self.dataset)
         except InputError:
             return None
-        [key] = run_keys(config, self.dataset, self.base.objective, self.plan.seeds[:1])
-        if any(trial.key == key for trial in self.log.trials):
+        [key] = self.planner.run_keys(
+            config, self.dataset, self.base.objective, self.plan.seeds[:1]
+        )
+        if any(trial.key.startswith(key[:TRAINING_DIGITS]) for trial in self.log.trials):
             return None
         return SearchTrial(number=len(self.log.trials), key=key, settings=settings)
 
@@ -143,6 +146,7 @@ class Searcher(OptunaSearch):
         value = {"score": trial.score} if trial.state == "finished" else None
         super().on_trial_complete(name, value, error=trial.state == "failed")
         self.log.importances = None
+        self._show_best()
         self._save()
 
     def _prune(self, trial: SearchTrial, score: float) -> None:
@@ -152,6 +156,11 @@ class Searcher(OptunaSearch):
         if store.result(trial.key) is None:
             store.save_result(Result.of(trial.job(self.plan), "pruned", steps=trial.steps))
         self.supervisor.emit(Ended(trial.key, "pruned"))
+
+    def _show_best(self) -> None:
+        if finished := self.log.in_state("finished"):
+            best = min(finished, key=lambda trial: self.base.scale.loss(trial.score or 0.0))
+            self.display.best = f"best so far {best.score:.3g} ({best.name})"
 
     def _count_time(self) -> None:
         now = time.monotonic()

@@ -9,12 +9,11 @@ from urllib.parse import quote
 
 from ruamel.yaml import YAML
 
-from casa.config import resolve
-from casa.training.fitting import fit_to_data
 from casa_tune.console.messages import count, say
 from casa_tune.execution.driver import POLL_SECONDS, Driver
 from casa_tune.execution.progress import Display
-from casa_tune.plan import baseline_keys, describe, run_keys
+from casa_tune.plan import describe
+from casa_tune.plan.keys import Planner
 from casa_tune.store import Store
 from casa_tune.store.claims import Claim
 from casa_tune.store.records import Cell, Plan
@@ -68,10 +67,10 @@ def _finalists(plan: Plan, log: SearchLog) -> list[Cell]:
     base = plan.cells[0]
     dataset, loss = log.store.dataset(base.digest), base.scale.loss
     ranked = sorted(log.in_state("finished"), key=lambda trial: loss(trial.score or 0.0))
-    cells = []
+    cells, planner = [], Planner.of_plan(plan, log.store)
     for trial in ranked[: log.budget["finalists"]]:
         settings = base.settings | trial.settings
-        config = fit_to_data(resolve(settings), dataset)
+        config = planner.config(settings, dataset)
         cell = replace(
             base,
             arm=trial.name,
@@ -79,8 +78,8 @@ def _finalists(plan: Plan, log: SearchLog) -> list[Cell]:
             changes=trial.settings,
             settings=settings,
             reference=base.arm,
-            keys=run_keys(config, dataset, base.objective, plan.seeds),
-            baselines=baseline_keys(config, dataset),
+            keys=planner.run_keys(config, dataset, base.objective, plan.seeds),
+            baselines=planner.baseline_keys(config, dataset),
         )
         cells.append(cell)
     return cells
@@ -112,6 +111,7 @@ def _as_spec(plan: Plan, winner: Cell) -> bytes:
         "name": f"{plan.name}-winner",
         "data": plan.data[0],
         "seeds": plan.seeds,
+        **({"plugins": [each["path"] for each in plan.plugins]} if plan.plugins else {}),
         "objective": winner.objective,
         "base": winner.settings,
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from casa.config.plugins import PluginFile
 from casa.errors import InputError
 from casa_tune.spec import values
 from casa_tune.spec.nodes import Node, read_yaml
@@ -19,7 +20,7 @@ __all__ = ["Spec", "load_spec", "shipped_specs", "spec_name"]
 
 Location = str | os.PathLike[str]
 SECTIONS = ("base", "leave_one_out", "arms", "grid", "search", "resources")
-KEYS = ("name", "data", "seeds", "objective", "margin", "quick", *SECTIONS)
+KEYS = ("name", "plugins", "data", "seeds", "objective", "margin", "quick", *SECTIONS)
 BUDGET_KEYS = [each.name for each in fields(Budget)]
 DEFAULT_SEEDS = "3"
 
@@ -38,16 +39,27 @@ def spec_name(spec: Location) -> str:
     return _name(_sections(Path(spec))[0], Path(spec))
 
 
+def spec_data(path: Path) -> list[str]:
+    """The data that a spec file names. Its plugins are not run."""
+    sections = _sections(path)[0]
+    sections.pop("plugins", None)
+    return Sections(path, sections).data()
+
+
 def load_spec(
-    spec: Location, data: Sequence[Location] = (), settings: Mapping[str, Any] | None = None
+    spec: Location,
+    data: Sequence[Location] = (),
+    settings: Mapping[str, Any] | None = None,
+    plugins: Sequence[PluginFile] = (),
 ) -> Spec:
-    """Read a spec file or a shipped spec. `data` and `settings` are --data and --set."""
+    """Read a spec file or a shipped spec. The others are --data, --set and --plugin."""
     path = _find(spec)
     sections, source = _sections(path)
     pinned = _apply_options(sections, settings or {})
-    reader = Sections(path, sections)
+    reader = Sections(path, sections, plugins)
+    here = reader.scope._replace(folder=Path.cwd())
     base = reader.settings(reader.node("base"), "base")
-    base |= {key: values.setting(key, node, Path.cwd()) for key, node in pinned.items()}
+    base |= {key: values.setting(key, node, here) for key, node in pinned.items()}
     reader.places |= {("base", key): node.place for key, node in pinned.items()}
     left_out = reader.left_out()
     arms = {BASE: {}, **left_out, **reader.named_arms(taken=[BASE, *BASELINES, *left_out])}
@@ -66,6 +78,8 @@ def load_spec(
         name=_name(sections, path),
         data=[data_path(each, Path.cwd()) for each in data] or reader.data(),
         seeds=values.seeds(sections.get("seeds", Node(DEFAULT_SEEDS, ""))),
+        plugins=[plugin.path for plugin in here.plugins],
+        loaded=here.plugins,
         base=base,
         arms=arms,
         left_out=frozenset(left_out),

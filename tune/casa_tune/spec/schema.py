@@ -1,9 +1,14 @@
 """A spec once it is read: typed values, and the places that they came from."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import Field
+
+from casa.config.plugins import Plugin
+from casa.errors import InputError
 
 MAX_RUNS = 100_000
 MAX_NAME = 200
@@ -43,6 +48,9 @@ class Spec:
     data: list[str]
     """`demo` or absolute paths."""
     seeds: list[int]
+    plugins: list[str] = field(default_factory=list)
+    loaded: tuple[Plugin, ...] = ()
+    """What those files said."""
     base: dict[str, Any]
     arms: dict[str, dict[str, Any]]
     """What each variant changes: base, then the leave-one-out arms, then the named ones."""
@@ -70,3 +78,11 @@ class Spec:
     def place(self, *candidates: tuple[str, ...]) -> str:
         """The place of the first candidate that the spec has, else its file."""
         return next(self.places[each] for each in (*candidates, ()) if each in self.places)
+
+    @contextmanager
+    def blamed(self, *candidates: tuple[str, ...]) -> Iterator[None]:
+        """Add that place to the input errors of a block."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.place(*candidates)}: {error}") from None

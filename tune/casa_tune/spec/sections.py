@@ -2,10 +2,12 @@
 
 import os
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from casa.config.declared import all_settings
+from casa.config.plugins import Plugin, PluginFile, read_plugins
 from casa_tune.spec import values
 from casa_tune.spec.nodes import Node, add_once
 from casa_tune.spec.schema import MAX_NAME, Budget
@@ -14,10 +16,23 @@ from casa_tune.spec.schema import MAX_NAME, Budget
 class Sections:
     """Reads the sections that hold settings, and notes where each of those stands."""
 
-    def __init__(self, path: Path, sections: dict[str, Node]) -> None:
+    def __init__(
+        self, path: Path, sections: dict[str, Node], plugins: Sequence[PluginFile] = ()
+    ) -> None:
         self.path, self.folder, self.sections = path, path.absolute().parent, sections
         self.places: dict[tuple[str, ...], str] = {(): str(path)}
         self.places |= {(name,): node.place for name, node in sections.items()}
+        own = map(self._plugin, self.node("plugins").items("plugins"))
+        given = (
+            each if isinstance(each, Plugin) else Path(each).expanduser().absolute()
+            for each in plugins
+        )
+        self.scope = values.Scope(self.folder, read_plugins([*own, *given]))
+        all_settings(self.scope.plugins)  # checks them, whether a setting names them or not
+
+    def _plugin(self, node: Node) -> Plugin:
+        with node.blamed():
+            return read_plugins(self.folder / Path(node.text("plugins")).expanduser())[0]
 
     def node(self, name: str) -> Node:
         return self.sections.get(name, Node("", str(self.path)))
@@ -29,7 +44,7 @@ class Sections:
 
     def settings(self, node: Node, *under: str) -> dict[str, Any]:
         found = self.keys(node, *under)
-        return {key: values.setting(key, child, self.folder) for key, child in found.items()}
+        return {key: values.setting(key, child, self.scope) for key, child in found.items()}
 
     def data(self) -> list[str]:
         listed = self.node("data").items("data")
@@ -47,7 +62,7 @@ class Sections:
             add_once(listed, node.text("leave_one_out").lower(), node)
         arms = {}
         for (key, node), short in zip(listed.items(), short_names(listed), strict=True):
-            arms[name := f"no-{short}"] = {key: values.switched_off(key, node)}
+            arms[name := f"no-{short}"] = {key: values.switched_off(key, node, self.scope)}
             self.places["arms", name] = self.places["arms", name, key] = node.place
         return arms
 
@@ -64,7 +79,7 @@ class Sections:
 
     def grid(self) -> dict[str, list[Any]]:
         found = self.keys(self.node("grid"), "grid")
-        return {key: values.choices(key, node, self.folder) for key, node in found.items()}
+        return {key: values.choices(key, node, self.scope) for key, node in found.items()}
 
     def search(self) -> tuple[dict[str, dict[str, list[Any]]], Budget]:
         node = self.node("search")
@@ -87,7 +102,7 @@ class Sections:
             )
         if budget.trials is None and budget.minutes is None:
             raise node.error("a search needs a budget: `trials: 30`, `minutes: 60` or both")
-        space = {key: values.search_range(key, each, self.folder) for key, each in ranges.items()}
+        space = {key: values.search_range(key, each, self.scope) for key, each in ranges.items()}
         return space, budget
 
 

@@ -7,18 +7,27 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from casa.config import QUICK, coerce
+from casa.config.plugins import Plugin
 from casa.errors import SettingError
 from casa_tune.spec.nodes import Node, add_once
 from casa_tune.spec.schema import MAX_RUNS
 
 T = TypeVar("T")
-PATH_SETTINGS = ("body.models", "body.vposer")
+PATH_SETTINGS = ("body.models", "body.vposer", "train.init")
 RANGES = ("uniform", "log", "integer", "choice")
+
+
+class Scope(NamedTuple):
+    """What a value is read in the light of."""
+
+    folder: Path
+    """Where a relative path starts."""
+    plugins: tuple[Plugin, ...] = ()
 
 
 def known_entries(node: Node, what: str, known: Iterable[str]) -> dict[str, Node]:
@@ -59,34 +68,34 @@ def dotted_nodes(node: Node, what: str, prefix: str = "") -> dict[str, Node]:
     return flat
 
 
-def setting(key: str, node: Node, folder: Path) -> Any:
-    """The setting's value as JSON. Paths are taken from `folder`."""
+def setting(key: str, node: Node, scope: Scope) -> Any:
+    """The setting's value as JSON."""
     with node.blamed():
-        value = coerce(key, node.plain())
-    if key in PATH_SETTINGS and value:
-        return str(folder / Path(value).expanduser())
+        value = coerce(key, node.plain(), scope.plugins)
+    if key in PATH_SETTINGS and value and not value.startswith("models:/"):
+        return str(scope.folder / Path(value).expanduser())
     return list(value) if isinstance(value, tuple) else value
 
 
-def choices(key: str, node: Node, folder: Path) -> list[Any]:
+def choices(key: str, node: Node, scope: Scope) -> list[Any]:
     """The distinct values of a list."""
     items = node.items(key)
     if not items:
         raise node.error(f"{key} lists no values")
     if any(isinstance(item.value, str) and re.fullmatch(r"0\d+", item.value) for item in items):
         raise node.error(f"{key}: commas part the values of a list; write decimals with a point")
-    values = [setting(key, item, folder) for item in items]
+    values = [setting(key, item, scope) for item in items]
     return list({repr(value): value for value in values}.values())
 
 
-def search_range(key: str, node: Node, folder: Path) -> dict[str, list[Any]]:
+def search_range(key: str, node: Node, scope: Scope) -> dict[str, list[Any]]:
     if not isinstance(node.value, dict):
-        return {"choice": choices(key, node, folder)}
+        return {"choice": choices(key, node, scope)}
     entries = known_entries(node, key, RANGES)
     if len(entries) != 1:
         raise node.error(f"{key} takes one of {', '.join(RANGES)}, as in {{log: [1e-4, 1e-2]}}")
     [(kind, listed)] = entries.items()
-    values = choices(key, listed, folder)
+    values = choices(key, listed, scope)
     if kind == "choice":
         return {kind: values}
     if any(type(value) not in (int, float) for value in values):
@@ -100,11 +109,11 @@ def search_range(key: str, node: Node, folder: Path) -> dict[str, list[Any]]:
     return {kind: [int(value) for value in values] if kind == "integer" else values}
 
 
-def switched_off(key: str, node: Node) -> Any:
+def switched_off(key: str, node: Node, scope: Scope) -> Any:
     """What leaving a setting out means: off for a switch, unset where it may be, else 0."""
     for text in ("off", "none", "0"):
         try:
-            if not (value := coerce(key, text)):
+            if not (value := coerce(key, text, scope.plugins)):
                 return value
         except SettingError as error:
             if str(error).startswith("unknown setting"):
@@ -126,7 +135,7 @@ def capped(node: Node) -> list[str]:
 
 def seeds(node: Node) -> list[int]:
     if isinstance(node.value, list) and node.value:
-        return choices("seed", node, Path())
+        return choices("seed", node, Scope(Path()))
     if not isinstance(node.value, str) or not re.fullmatch(r"0*[1-9][0-9]{0,30}", node.value):
         raise node.error(
             "seeds must be a count, as in `seeds: 5`, or a list, as in `seeds: [0, 7]`"

@@ -13,7 +13,7 @@ from casa_tune.store.records import Plan, content_key
 
 RESHAPED = ("arms", "left_out", "space", "budget")
 """The fields that a spec file holds in another form. Any other is written under its own name."""
-ORIGIN = ("pinned", "overrides", "path", "source", "places")
+ORIGIN = ("loaded", "pinned", "overrides", "path", "source", "places")
 """The fields that say only where the spec came from."""
 
 

@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 MODEL, EMBEDDINGS = "model.safetensors", "embeddings.npz"
-HISTORY, RESUME = "history.json", "resume.bin"
+HISTORY, RESUME, LOG = "history.json", "resume.bin", "log.txt"
+NEXT = "next-"
+"""Before a file's name while it waits to replace one that a result still vouches for."""
 
 
 def open_store(location: Store | str | os.PathLike[str] | None = None) -> Store:
@@ -117,14 +119,19 @@ class Store(Objects):
             raise InputError(f"the store {self.uri} lacks dataset {digest}: run the spec again")
         return read_npz(io.BytesIO(content), digest)
 
-    def save_result(self, result: Result, files: Mapping[str, bytes] | None = None) -> Result:
+    def save_result(
+        self, result: Result, files: Mapping[str, bytes] | None = None, replacing: bool = False
+    ) -> Result:
         """Write the run's files, then the result that vouches for them."""
-        listed = {}
+        listed, prefix = {}, NEXT * replacing
         for name, content in (files or {}).items():
-            self.write(run_path(result.key, name), content)
+            self.write(run_path(result.key, prefix + name), content)
             listed[name] = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
         result = replace(result, files=listed)
         self.write_json(result_path(result.key), result.to_json())
+        for name, content in (files or {}).items() if replacing else ():
+            self.write(run_path(result.key, name), content)
+            self.delete(run_path(result.key, NEXT + name))
         return result
 
     def results(self, keys: Iterable[str]) -> dict[str, Result]:
@@ -149,7 +156,10 @@ class Store(Objects):
         if result is None or name not in result.files:
             raise InputError(f"run {key} has not finished, so it has no {name}")
         if content is None or hashlib.sha256(content).hexdigest() != result.files[name]["sha256"]:
-            retrain = f"delete {self.uri}/{result_path(key)} and run the spec"
+            waiting = self.read(run_path(key, NEXT + name))
+            if waiting and hashlib.sha256(waiting).hexdigest() == result.files[name]["sha256"]:
+                return waiting
+            retrain = "run the spec with --retrain and its arm"
             if content is None:
                 raise InputError(
                     f"{name} of run {key} was removed: `casa run` trains it again if it is "

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 from casa.config.schema import BASELINE_NAMES
 
 State = Literal["finished", "failed", "diverged", "pruned"]
+PluginRef = dict[str, str]
+"""A plugin's `path` where it was planned, and the `sha256` that the store keeps it under."""
 Scores = dict[str, float | None]
 BASELINES = BASELINE_NAMES
 OLD_ID = "old"
@@ -55,6 +57,17 @@ class Job(Record):
     """A baseline's name, where there is nothing to train."""
     restore: bool = False
     """Whether to train it again if `casa clean` has removed its files."""
+    code: list[str] = field(default_factory=list)
+    """The digests of the training and the scoring code that its key was made with."""
+    plugins: list[PluginRef] = field(default_factory=list)
+    initial: str | None = None
+    """The SHA-256 of the checkpoint that it starts from."""
+    source: str | None = None
+    """The key of a run with the same training, whose checkpoint it only has to score."""
+    reused: bool = False
+    """Whether other code trained it, so that this code cannot."""
+    replaces: float | None = None
+    """With --retrain: when the result ended that it is to replace."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +141,14 @@ class Plan(Record):
     """The spec's file, and what it said."""
     overrides: dict[str, str] = field(default_factory=dict)
     """What --set gave."""
+    code: list[str] = field(default_factory=list)
+    plugins: list[PluginRef] = field(default_factory=list)
+    initials: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of the checkpoint behind each value of `train.init`."""
+    reused: list[str] = field(default_factory=list)
+    """The keys that --reuse took from other code."""
+    replaces: dict[str, float] = field(default_factory=dict)
+    """The keys that --retrain names, and when their present results ended."""
     created: float = 0.0
     search: dict[str, Any] | None = None
     """`id`, `space` and `budget`; once it has run, also `trials`, `importances` and `winner`."""
@@ -176,26 +197,33 @@ class Plan(Record):
             distinct.setdefault(job.key, job)
         return list(distinct.values())
 
+    def job(
+        self, cell: Cell, key: str, label: str, settings: dict[str, Any], **details: Any
+    ) -> Job:
+        """A job on the cell's data, with `settings` over the cell's."""
+        settings = cell.settings | settings
+        return Job(
+            key=key,
+            label=label,
+            digest=cell.digest,
+            settings=settings,
+            objective=cell.objective,
+            code=self.code,
+            plugins=self.plugins,
+            initial=self.initials.get(settings.get("train.init") or ""),
+            replaces=self.replaces.get(key),
+            **details,
+        )
+
     def _every_job(self) -> Iterator[Job]:
+        reused = set(self.reused)
         for cell in self.cells:
             for name, key in cell.baselines.items():
-                yield Job(
-                    key=key,
-                    label=f"{cell.target}: {name} baseline",
-                    digest=cell.digest,
-                    settings=cell.settings,
-                    objective=cell.objective,
-                    baseline=name,
-                )
+                yield self.job(cell, key, f"{cell.target}: {name} baseline", {}, baseline=name)
         for index, seed in enumerate(self.seeds):
             for cell in self.cells:
-                yield Job(
-                    key=cell.keys[index],
-                    label=f"{self.label(cell)}, seed {seed}",
-                    digest=cell.digest,
-                    settings={**cell.settings, "seed": seed},
-                    objective=cell.objective,
-                )
+                key, label = cell.keys[index], f"{self.label(cell)}, seed {seed}"
+                yield self.job(cell, key, label, {"seed": seed}, reused=key in reused)
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"cells": [cell.to_json() for cell in self.cells]}
@@ -227,6 +255,14 @@ class Result(Record):
     ended: float = 0.0
     """Seconds since the epoch."""
     error: str | None = None
+    traceback: str | None = None
+    plugins: list[PluginRef] = field(default_factory=list)
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """Hashes of the body model and of the checkpoint that it started from."""
+    signatures: dict[str, str] = field(default_factory=dict)
+    """For each metric, a hash of its settings and of a plugin's code."""
+    source: str | None = None
+    """The run that was trained, if this one only scored its checkpoint."""
     code: str = ""
     """The version of casa that ran it."""
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -235,7 +271,7 @@ class Result(Record):
     @classmethod
     def of(cls, job: Job, state: State, **details: Any) -> Self:
         """The result of a job that has just ended."""
-        details = {"config": job.settings, "ended": time.time(), **details}
+        details = {"config": job.settings, "plugins": job.plugins, "ended": time.time(), **details}
         return cls(key=job.key, objective=job.objective, digest=job.digest, state=state, **details)
 
     @property

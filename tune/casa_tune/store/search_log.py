@@ -28,14 +28,7 @@ class SearchTrial(Record):
         return f"trial-{self.number}"
 
     def job(self, plan: Plan) -> Job:
-        base = plan.cells[0]
-        return Job(
-            key=self.key,
-            label=self.name,
-            digest=base.digest,
-            settings=base.settings | self.settings | {"seed": plan.seeds[0]},
-            objective=base.objective,
-        )
+        return plan.job(plan.cells[0], self.key, self.name, self.settings | {"seed": plan.seeds[0]})
 
 
 class SearchLog:

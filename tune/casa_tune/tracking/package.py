@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import casa
+from casa.config.plugins import Plugin
 from casa.data.dataset import Dataset
 from casa.metrics import METRICS
 from casa_tune.store import MODEL
@@ -26,12 +27,14 @@ HERE = Path(__file__).parent
 
 
 @contextmanager
-def packaged(checkpoint: bytes) -> Iterator[Path]:
-    """A temporary folder that holds the model."""
+def packaged(checkpoint: bytes, plugins: Sequence[Plugin] = ()) -> Iterator[Path]:
+    """A temporary folder that holds the model, with the plugins that it was trained with."""
     from mlflow.models import ModelSignature
     from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
 
-    model = casa.load_model(checkpoint)
+    model = casa.load_model(checkpoint, plugins)
+    # Only what embedding needs is run when the model is loaded.
+    role = "plugin" if model.embedder.network.packed else "encoder"
     joints, dims = model.normalizer.joints, model.normalizer.dims
     width = model.embed(np.random.default_rng(0).normal(size=(2, len(joints), dims))).shape[1]
     # The number of joints is open: with `joints`, the input may be any skeleton that has them.
@@ -46,11 +49,16 @@ def packaged(checkpoint: bytes) -> Iterator[Path]:
 
         folder, code = Path(scratch, "model"), Path(scratch, "casa")
         Path(scratch, MODEL).write_bytes(checkpoint)
+        artifacts = {"checkpoint": str(Path(scratch, MODEL))}
+        for number, plugin in enumerate(plugins):
+            file = Path(scratch, f"{number}-{plugin.name}")
+            file.write_text(plugin.source, encoding="utf-8")
+            artifacts[f"{role}-{number}"] = str(file)
         shutil.copytree(casa.__path__[0], code, ignore=shutil.ignore_patterns("__pycache__"))
         save_model(
             str(folder),
             python_model=str(HERE / "pyfunc_model.py"),
-            artifacts={"checkpoint": str(Path(scratch, MODEL))},
+            artifacts=artifacts,
             code_paths=[str(code)],
             signature=signature,
             metadata={"joints": list(joints), "dims": dims},

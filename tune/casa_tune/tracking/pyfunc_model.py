@@ -19,7 +19,9 @@ class CasaModel(PythonModel):
     """
 
     def load_context(self, context: PythonModelContext) -> None:
-        self.aligner = load_model(context.artifacts["checkpoint"])
+        self.files = context.artifacts
+        encoders = [file for name, file in self.files.items() if name.startswith("encoder-")]
+        self.aligner = load_model(self.files["checkpoint"], encoders)
 
     def predict(
         self,

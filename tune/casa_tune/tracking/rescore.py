@@ -14,6 +14,7 @@ class Served:
 
     def __init__(self, model: Any):
         self._model, self._aligner = model, model.unwrap_python_model().aligner
+        self.files = model.unwrap_python_model().files
         self.config, self.seen = self._aligner.config, self._aligner.seen
 
     def embed_all(self, recordings: Sequence[Any], online: bool = False) -> list[Any]:
@@ -35,7 +36,13 @@ def main(folder: str, data: str, objective: str) -> None:
 
     if not Path(casa.__file__).resolve().is_relative_to(Path(folder).resolve()):
         raise SystemExit(f"the model ran on {casa.__file__}, not on the code that it carries")
-    scores = casa.evaluate(model, casa.load_dataset(data), None, "validation", [objective])
+    from casa.config import flatten, restore
+    from casa.config.plugins import read_plugins
+
+    # The objective may be a plugin's metric.
+    plugins = read_plugins(file for name, file in model.files.items() if name != "checkpoint")
+    config = restore(flatten(model.config), plugins)
+    scores = casa.evaluate(model, casa.load_dataset(data), config, "validation", [objective])
     print(scores[objective])
 
 

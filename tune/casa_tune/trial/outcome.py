@@ -16,6 +16,7 @@ from casa.data.dataset import Dataset, Recording
 from casa.data.seen import scorable
 from casa.data.splits import split
 from casa.metrics.scoring import score_splits
+from casa.training.key import metric_signatures
 from casa_tune.store import EMBEDDINGS, MODEL
 from casa_tune.store.breakdown import RECORDINGS, left_out_of, recordings_file
 from casa_tune.store.records import Job
@@ -29,6 +30,7 @@ def assess(job: Job, model: Aligner, dataset: Dataset) -> tuple[dict[str, Any], 
     val, test = score_splits(model, splits.train, held_out, model.config)
     info = model.info | {"notes": [note for part in parts for note in part.notes]}
     fields = {"config": flatten(model.config), "val": val.scores, "test": test.scores, "info": info}
+    fields["signatures"] = metric_signatures(model.config)
     fields["left_out"] = {"val": left_out_of(val), "test": left_out_of(test)}
     files = {RECORDINGS: recordings_file(test, dataset.event_names)}
     if job.baseline:
