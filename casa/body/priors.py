@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, linear
 
 from casa.body.vposer import load_vposer
+from casa.util.cache import cache_folder
 
 __all__ = ["PosePrior", "fit_pose_prior", "load_vposer"]
 
@@ -64,8 +64,7 @@ def fit_pose_prior(frames: np.ndarray | Tensor) -> PosePrior:
     digest.update(data.numpy().data)
     key = digest.hexdigest()
     if key not in _fitted:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        path = cache / "casa" / "pose-priors" / f"{key}.safetensors"
+        path = cache_folder("pose-priors") / f"{key}.safetensors"
         try:
             _fitted[key] = safetensors.torch.load(path.read_bytes())
         except (OSError, safetensors.SafetensorError):

@@ -53,6 +53,11 @@ class Network:
             entries |= linear_entries("head.0", side, side) | linear_entries("head.1", side, side)
         self.layout = Layout(entries | dict(others or {}))
         self._unit = config.unit_length
+        self._arguments = config, features, skeleton, others
+
+    def __reduce__(self) -> tuple[type[Network], tuple[object, ...]]:
+        """Another process builds it anew, since a plugin's module cannot be pickled."""
+        return Network, self._arguments
 
     def project(self, weights: Weights, x: Tensor) -> Tensor:
         """What the loss compares."""

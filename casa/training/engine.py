@@ -1,9 +1,9 @@
-"""Carry out a step: in shards on CPU threads, or as a CUDA graph on the run's own stream."""
+"""What carries out a step, and how a CPU does: in shards, on threads."""
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -11,23 +11,29 @@ from torch import Tensor
 from casa.batches.batch import Batch, Shape, pack
 from casa.batches.views import Views
 from casa.config import TrainConfig
-from casa.errors import SettingError
 from casa.losses.total import Loss
-from casa.training.optimizer import RATES, Optimizer
+from casa.training.optimizer import Optimizer
 from casa.training.sampler import Sampler
-from casa.training.shapes import Ladder, shards
+from casa.training.shapes import shards
 
 
-def choose_device(config: TrainConfig) -> torch.device:
-    if config.device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(config.device)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise SettingError(
-            "train.device",
-            f"train.device is {device}, but torch sees {torch.cuda.device_count()} GPUs",
-        )
-    return device
+class Awaited(Protocol):
+    """Something that a device or a helper is working on."""
+
+    def done(self) -> bool: ...
+
+    def result(self) -> Any:
+        """Waits, if it is not done."""
+
+
+class Known(NamedTuple):
+    value: Any
+
+    def done(self) -> bool:
+        return True
+
+    def result(self) -> Any:
+        return self.value
 
 
 def choose_dtype(config: TrainConfig, device: torch.device) -> torch.dtype:
@@ -41,6 +47,8 @@ def choose_dtype(config: TrainConfig, device: torch.device) -> torch.dtype:
 
 
 class Engine:
+    path = "eager"
+
     def __init__(self, loss: Loss, optimizer: Optimizer, sampler: Sampler) -> None:
         self.loss, self.optimizer, self.sampler = loss, optimizer, sampler
         self.device = optimizer.weights.device
@@ -48,6 +56,17 @@ class Engine:
 
     def step(self, views: Views, rates: Tensor) -> None:
         raise NotImplementedError
+
+    def backlog(self) -> Awaited | None:
+        """The earlier step that should have ended before another is queued."""
+        return None
+
+    def read(self, tensor: Tensor) -> Awaited:
+        """One of the optimizer's tensors as an array, as the steps so far leave it."""
+        return Known(tensor.numpy().copy())
+
+    def close(self) -> None:
+        """Give the device's memory back. Another step takes it again."""
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         """Inside it, work on the optimizer's tensors is ordered with the steps."""
@@ -91,52 +110,3 @@ def _workers(count: int) -> ThreadPoolExecutor:
         torch.set_num_threads(1)
 
     return ThreadPoolExecutor(count, "casa-shard", single_threaded)
-
-
-class CudaEngine(Engine):
-    """A step is one copy to the device and, with `gpu_kernels`, one graph. Nothing comes back."""
-
-    def __init__(self, loss: Loss, optimizer: Optimizer, sampler: Sampler) -> None:
-        super().__init__(loss, optimizer, sampler)
-        self.stream = torch.cuda.Stream(self.device)
-        self.stream.wait_stream(torch.cuda.current_stream(self.device))
-        self._pool = torch.cuda.graph_pool_handle()
-        self._graphs: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-        self._ladder = Ladder(sampler, tight=not optimizer.config.gpu_kernels)
-
-    def scope(self) -> contextlib.AbstractContextManager[Any]:
-        return torch.cuda.stream(self.stream)
-
-    def step(self, views: Views, rates: Tensor) -> None:
-        shape = self._ladder.shape(views)
-        inputs = torch.cat([pack(views, shape), rates.view(torch.int32)]).pin_memory()
-        with self.scope():
-            if not self.optimizer.config.gpu_kernels:
-                self._advance(inputs.to(self.device, non_blocking=True), shape)
-                return
-            if shape not in self._graphs:
-                self._graphs[shape] = self._capture(inputs.to(self.device), shape)
-            graph, buffer = self._graphs[shape]
-            buffer.copy_(inputs, non_blocking=True)
-            graph.replay()
-
-    def _advance(self, buffer: Tensor, shape: Shape, update: bool = True) -> None:
-        batch, rates = Batch.over(buffer[:-RATES], shape), buffer[-RATES:].view(torch.float32)
-        loss, gradient = self._gradient(self.optimizer.weights.to(self.dtype), batch)
-        if update:
-            self.optimizer.update(loss, gradient, rates)
-
-    def _capture(self, buffer: Tensor, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor]:
-        if not self._graphs:
-            self._advance(buffer, shape, update=False)  # compiles the kernels and fills caches
-        graph = torch.cuda.CUDAGraph()
-        # torch.cuda.graph would first wait for every other run and empty the allocator's cache.
-        graph.capture_begin(self._pool, capture_error_mode="thread_local")
-        try:
-            self._advance(buffer, shape)
-        finally:
-            graph.capture_end()
-        return graph, buffer
-
-
-ENGINES: dict[str, type[Engine]] = {"cpu": CpuEngine, "cuda": CudaEngine}

@@ -3,41 +3,48 @@
 import math
 import statistics
 import time
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections import deque
+from collections.abc import Generator, Iterator
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from casa.align.timeline import Timeline, Track, evenly
 from casa.aligner import checkpoint
 from casa.aligner.trained import TrainedModel
 from casa.augment import Augmenter
 from casa.batches.corpus import corpus_of
-from casa.batches.links import Links, link_recordings
+from casa.batches.links import Links
 from casa.config import Config
 from casa.data.dataset import Dataset
 from casa.data.seen import Seen
+from casa.devices.gpu import choose_device
+from casa.devices.helpers import Helpers
 from casa.errors import Diverged, InputError
 from casa.losses.total import Loss
 from casa.metrics import metrics_of
-from casa.metrics.scoring import score
-from casa.model.embedder import Embedder
-from casa.training.engine import ENGINES, choose_device
+from casa.training.engine import Awaited, Known
 from casa.training.fitting import choose_objective, fit_to_data, prepared
 from casa.training.initial import Initial, with_initial
 from casa.training.key import identity
 from casa.training.optimizer import Optimizer, learning_rate
+from casa.training.placement import ENGINES, describe, embedding_device, with_safe_kernels
 from casa.training.sampler import Sampler
-from casa.util.random_streams import generator
-from casa.util.threads import serial_numpy
+from casa.training.snapshot import Snapshot
 
 LOG_ENTRIES = 100
 
 
 class Run:
-    def __init__(self, dataset: Dataset, config: Config, objective: str | None = None) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        config: Config,
+        objective: str | None = None,
+        helpers: Helpers | None = None,
+    ) -> None:
+        """`helpers` validate and link recordings for it, which changes no result."""
         self.dataset, self.config = dataset, fit_to_data(with_initial(config), dataset)
         config = self.config
         self.objective = choose_objective(config, dataset, objective)
@@ -46,7 +53,8 @@ class Run:
         self.corpus = corpus_of(self.splits.train, normalizer, config.data.window)
         self.sampler = Sampler(self.corpus, config)
 
-        device = choose_device(config.train)
+        device = choose_device(config.train.device)
+        config, fault = with_safe_kernels(config, self.sampler, device)
         self.augmenter = Augmenter(dataset, self.corpus, config, self.sampler.longest, device)
         loss = Loss(config, self.augmenter)
         self.network, layout = loss.network, loss.network.layout
@@ -54,15 +62,22 @@ class Run:
         if config.initial:
             initial = Initial(config, dataset)
             first, self.seen = initial.weights(first), self.seen | initial.seen
-        weights = layout.pack(first).to(device)
+        weights = layout.pack(first)
+        self._best_weights, weights = weights.numpy().copy(), weights.to(device)
         self.optimizer = Optimizer(config.train, weights, layout.matrices(), layout.learned)
-        self._best_weights = self.optimizer.weights.clone()
         self.engine = ENGINES[device.type](loss, self.optimizer, self.sampler)
+        self._embeds_on = embedding_device(config, weights)
+        self._helpers = helpers if helpers and self._embeds_on.type == "cpu" else Helpers()
+        self._here = describe(self.engine, fault)
 
         self.steps_done, self.best_step = 0, 0
         self.best_score: float | None = None
         self.history: list[dict[str, float]] = []
+        self.hardware: list[dict[str, str]] = []
+        """What has taken its steps: more than one, if it went on elsewhere."""
         self.stopped = False
+        self._validation_due = False
+        self._losses: deque[tuple[int, Awaited]] = deque()  # by step, on their way to the history
         self._links: Links | None = None
         self._validate_at = self._spread(config.train.validations)
         self._log_at = self._spread(LOG_ENTRIES) | self._validate_at
@@ -72,7 +87,7 @@ class Run:
 
     @property
     def done(self) -> bool:
-        return self.steps_done >= self.config.train.steps
+        return self.steps_done >= self.config.train.steps and not self._validation_due
 
     @property
     def step_seconds(self) -> float | None:
@@ -81,14 +96,27 @@ class Run:
 
     def step(self) -> None:
         """One optimizer step, and the logging and validation that fall due after it."""
-        step = self.steps_done
-        if step in self._link_at:
-            self._links = self._link(step)
-        self.engine.step(self.sampler.draw(step, self._links), self.optimizer.rates(step))
-        self.steps_done += 1
-        if self.steps_done in self._log_at:
-            with self.engine.scope():
-                self._log()
+        for awaited in self.stepping():
+            awaited.result()
+
+    def stepping(self) -> Iterator[Awaited]:
+        """`step`, which yields whatever it must wait for, so that other runs can go on meanwhile.
+
+        The state can be saved at each of those points.
+        """
+        if not self._validation_due:
+            if self.steps_done in self._link_at:
+                snapshot = yield from self._now()
+                self._links = yield from _awaiting(self._helpers.submit(snapshot.link))
+            if backlog := self.engine.backlog():
+                yield from _awaiting(backlog)
+            self._optimize()
+        if self._validation_due:
+            yield from self._validate()
+        while self._losses and self._losses[0][1].done():  # from a GPU, a few steps late
+            self._log(self._entry())
+        if self.done:
+            self.engine.close()
 
     def stop(self) -> None:
         """Tell `drive` to leave this run unfinished."""
@@ -96,26 +124,29 @@ class Run:
 
     def best(self) -> TrainedModel:
         """The model that `train.keep` asks for, among those validated so far."""
-        with self.engine.scope():
-            weights = self._best_weights.cpu().clone()
+        return self.kept().model()
+
+    def kept(self) -> Snapshot:
+        """What `best` makes its model of, for another process to do so."""
         info = {
             "step": self.best_step,
             "objective": self.objective,
             "score": self.best_score,
             "data": self.dataset.digest,
             "pose_prior": self.augmenter.setup.prior_name,
+            "hardware": list(self.hardware),
         }
-        model = self._model(weights.to(self.engine.device), info)
-        model.seen = self.seen
-        return model
+        return replace(self._snapshot(self._best_weights), info=info, seen=self.seen)
 
     def state(self) -> bytes:
         """All that `restore` needs to go on exactly as this run would."""
-        with self.engine.scope():
-            arrays = {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
+        tensors = self.optimizer.tensors()
+        arrays = {name: self.engine.read(tensor).result() for name, tensor in tensors.items()}
+        arrays["best"] = self._best_weights
         if self._links:
             arrays |= {f"links.{name}": array for name, array in asdict(self._links).items()}
         progress = {name: getattr(self, name) for name in _PROGRESS}
+        progress["losses"] = [(step, total.result().item()) for step, total in self._losses]
         return checkpoint.dump("training state", {"run": self._identity(), **progress}, arrays)
 
     def restore(self, state: bytes) -> None:
@@ -123,70 +154,67 @@ class Run:
         if header["run"] != self._identity():
             raise InputError("the training state is of a run with other settings or data")
         with self.engine.scope():
-            for name, tensor in self._tensors().items():
-                tensor.copy_(torch.from_numpy(arrays.pop(name).copy()))
+            for name, tensor in self.optimizer.tensors().items():
+                tensor.copy_(torch.tensor(arrays.pop(name)))
+        self._best_weights = arrays.pop("best")
         links = {name.removeprefix("links."): array for name, array in arrays.items()}
         self._links = Links(**links) if links else None
         for name in _PROGRESS:
             setattr(self, name, header[name])
+        self._losses = deque((step, Known(np.array(total))) for step, total in header["losses"])
         self._mark = time.perf_counter(), self.steps_done
-
-    def _tensors(self) -> dict[str, torch.Tensor]:
-        return self.optimizer.tensors() | {"best": self._best_weights}
 
     def _identity(self) -> dict[str, Any]:
         return identity(self.config, self.dataset, self.objective)
 
-    @serial_numpy()
-    def _model(self, weights: torch.Tensor, info: dict[str, Any] | None = None) -> TrainedModel:
-        corpus, timeline = self.corpus, None
-        embedder = Embedder(self.network, weights, corpus.timebase.stride)
-        if self.config.model.timeline:
-            poses, activity = (evenly(corpus.thinned(v)) for v in (corpus.frames, corpus.activity))
-            timeline = Timeline.fit(list(map(Track, self._embed(embedder, poses), activity)))
-        return TrainedModel(
-            self.config, corpus.normalizer, corpus.timebase, embedder, timeline, info
-        )
+    def _optimize(self) -> None:
+        if self._here not in self.hardware:
+            self.hardware.append(self._here)
+        views = self.sampler.draw(self.steps_done, self._links)
+        self.engine.step(views, self.optimizer.rates(self.steps_done))
+        step = self.steps_done = self.steps_done + 1
+        self._validation_due = step in self._validate_at
+        if step in self._log_at:
+            self._losses.append((step, self.engine.read(self.optimizer.loss_sum)))
+            with self.engine.scope():
+                self.optimizer.loss_sum.zero_()
+            self._durations.append((time.perf_counter() - self._mark[0]) / (step - self._mark[1]))
+            self._mark = time.perf_counter(), step
 
-    def _embed(self, embedder: Embedder, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
-        embeddings = list(embedder.sequences(sequences))
-        if not all(math.isfinite(embedding.sum()) for embedding in embeddings):
-            raise Diverged(f"the embeddings are not finite by step {self.steps_done}")
-        return embeddings
-
-    def _log(self) -> None:
-        """The only place where training waits for the device."""
-        step, previous = self.steps_done, self.history[-1]["step"] if self.history else 0
-        loss = self.optimizer.loss_sum.item() / (step - previous)
-        self.optimizer.loss_sum.zero_()
-        self._durations.append((time.perf_counter() - self._mark[0]) / (step - self._mark[1]))
+    def _entry(self) -> dict[str, float]:
+        """For the history, from the oldest loss that is not yet in it."""
+        (step, total), previous = self._losses[0], self.history[-1]["step"] if self.history else 0
+        loss = total.result().item() / (step - previous)
         if not math.isfinite(loss):
             raise Diverged(f"the loss is not finite by step {step}")
-        entry = {"step": step, "loss": loss, "lr": learning_rate(self.config.train, step - 1)}
-        if step in self._validate_at and (value := self._validate()) is not None:
-            entry[f"val/{self.objective}"] = value
-        self.history.append(entry | {"time": time.time()})
-        self._mark = time.perf_counter(), step
+        return {"step": step, "loss": loss, "lr": learning_rate(self.config.train, step - 1)}
 
-    def _validate(self) -> float | None:
+    def _log(self, entry: dict[str, float]) -> None:
+        self.history.append(entry | {"time": time.time()})
+        self._losses.popleft()
+
+    def _validate(self) -> Iterator[Awaited]:
         """Measure the objective, and keep the weights unless earlier ones are to be preferred."""
-        weights, splits = self.optimizer.weights, self.splits
-        scores = score(
-            self._model(weights), splits.train, splits.validation, self.config, [self.objective]
-        )
-        value, worse = scores[self.objective], metrics_of(self.config)[self.objective].loss
+        snapshot = yield from self._now()
+        while len(self._losses) > 1:
+            self._log(self._entry())
+        entry = self._entry()
+        value = yield from _awaiting(self._helpers.submit(snapshot.validate, self.objective))
+        worse = metrics_of(self.config)[self.objective].loss
         best = self.best_score if self.config.train.keep == "best" else None
         if value is None or best is None or worse(value) <= worse(best):
             self.best_score, self.best_step = value, self.steps_done
-            self._best_weights.copy_(weights)
-        return value
+            self._best_weights = snapshot.weights
+        self._log(entry if value is None else entry | {f"val/{self.objective}": value})
+        self._validation_due, self._mark = False, (time.perf_counter(), self.steps_done)
 
-    @serial_numpy()
-    def _link(self, step: int) -> Links:
-        with self.engine.scope():
-            embedder = Embedder(self.network, self.optimizer.weights)
-            embeddings = self._embed(embedder, self.corpus.thinned(self.corpus.frames))
-        return link_recordings(self.corpus, embeddings, generator(self.config.seed, "links", step))
+    def _now(self) -> Generator[Awaited, None, Snapshot]:
+        return self._snapshot((yield from _awaiting(self.engine.read(self.optimizer.weights))))
+
+    def _snapshot(self, weights: np.ndarray) -> Snapshot:
+        return Snapshot(
+            self.dataset, self.config, self.network, weights, self.steps_done, self._embeds_on
+        )
 
     def _spread(self, count: int) -> set[int]:
         """`count` evenly spaced steps, the last one included."""
@@ -200,4 +228,10 @@ class Run:
         return {int(steps * (loss.cross_start + n * gap)) for n in range(loss.cross_refreshes)}
 
 
-_PROGRESS = ("steps_done", "best_step", "best_score", "history")
+def _awaiting(awaited: Awaited) -> Generator[Awaited, None, Any]:
+    if not awaited.done():
+        yield awaited
+    return awaited.result()
+
+
+_PROGRESS = ("steps_done", "best_step", "best_score", "history", "hardware", "_validation_due")

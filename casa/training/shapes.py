@@ -12,6 +12,7 @@ from casa.training.sampler import Sampler
 
 SHARD_ROWS = 2048  # a shard's activations stay in the cache
 GROWTH = 1.2  # from one rung's rows to the next's
+FEW_ROWS = 4096  # with fewer, a GPU's time goes into starting kernels, and padding is free
 
 
 def shards(views: Views, sampler: Sampler, multiple: int) -> list[tuple[int, Shape]]:
@@ -40,11 +41,13 @@ class Ladder:
         self._sampler, self._tight = sampler, tight
         rows = np.array([sampler.draw(step).lengths.reshape(2, -1).sum(1) for step in range(16)])
         self._usual = rows.mean(0) * 1.08
+        # Each rung costs a capture, so small batches nearly all take one roomy rung.
+        self.lowest = 2 if self._usual.sum() < FEW_ROWS else -math.inf
 
     def shape(self, views: Views) -> Shape:
         """The smallest rung that holds the views."""
         excess = (views.lengths.reshape(2, -1).sum(1) / np.maximum(self._usual, 1)).max()
-        rung = math.ceil(math.log(excess, GROWTH))
+        rung = max(self.lowest, math.ceil(math.log(excess, GROWTH)))
         split, second = (padded(math.ceil(n), 64) for n in self._usual * GROWTH**rung)
         longest = self._sampler.longest
         if self._tight:

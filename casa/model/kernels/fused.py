@@ -43,18 +43,23 @@ def _kernels(name: str, tensor: Tensor) -> ModuleType:
     return import_module(f"casa.model.kernels.{tensor.device.type}.{name}")
 
 
+def _launch(name: str, direction: str, first: Tensor, *arguments: Any) -> Any:
+    with torch.cuda.device_of(first):  # Triton launches on the current GPU, not the tensor's
+        return getattr(_kernels(name, first), direction)(first, *arguments)
+
+
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, q: Tensor, kv: Tensor, layout: tuple[Any, ...]) -> Tensor:
-        out, summary = _kernels("attention", q).forward(q, kv, *layout)
+        out, summary = _launch("attention", "forward", q, kv, *layout)
         ctx.layout = layout
         ctx.save_for_backward(q, kv, out, summary)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        backward = _kernels("attention", grad).backward
-        return *backward(grad.contiguous(), *ctx.saved_tensors, *ctx.layout), None
+        arguments = grad.contiguous(), *ctx.saved_tensors, *ctx.layout
+        return *_launch("attention", "backward", *arguments), None
 
 
 class _Norm(torch.autograd.Function):
@@ -64,19 +69,19 @@ class _Norm(torch.autograd.Function):
     ) -> Tensor:
         ctx.width = layout[0]
         ctx.save_for_backward(x, gain)
-        return _kernels("norm", x).forward(x, gain, bias, other, *layout)
+        return _launch("norm", "forward", x, gain, bias, other, *layout)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         x, gain = ctx.saved_tensors
-        dx, affine = _kernels("norm", x).backward(grad.contiguous(), x, gain, ctx.width)
+        dx, affine = _launch("norm", "backward", grad.contiguous(), x, gain, ctx.width)
         return dx, affine[0], affine[1], grad[:, : x.shape[1]], None
 
 
 class _Match(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, keys: Tensor, layout: tuple[Any, ...]) -> Any:
-        total, expected = _kernels("match", z).forward(z, keys, *layout)
+        total, expected = _launch("match", "forward", z, keys, *layout)
         ctx.layout = layout
         ctx.save_for_backward(z, keys, total, expected)
         return total, expected
@@ -84,4 +89,4 @@ class _Match(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_total: Tensor, d_expected: Tensor) -> Any:
         grads = d_total.contiguous(), d_expected.contiguous()
-        return *_kernels("match", d_total).backward(*grads, *ctx.saved_tensors, *ctx.layout), None
+        return *_launch("match", "backward", *grads, *ctx.saved_tensors, *ctx.layout), None

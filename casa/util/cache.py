@@ -1,0 +1,8 @@
+"""Where casa keeps what it can make again."""
+
+import os
+from pathlib import Path
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "casa" / name
