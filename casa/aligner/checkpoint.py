@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from casa.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER, _CHECKSUM = "casa.header", "casa.checksum"
 
 

@@ -62,6 +62,7 @@ class Run:
         if config.initial:
             initial = Initial(config, dataset)
             first, self.seen = initial.weights(first), self.seen | initial.seen
+            self.splits = initial.held_out(self.splits)
         weights = layout.pack(first)
         self._best_weights, weights = weights.numpy().copy(), weights.to(device)
         self.optimizer = Optimizer(config.train, weights, layout.matrices(), layout.learned)

@@ -15,6 +15,7 @@ from casa_tune.plan import prepare
 from casa_tune.reporting import render
 from casa_tune.store import open_store
 from casa_tune.tally import missing
+from casa_tune.trial import train_jobs
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -42,10 +43,16 @@ def test_its_report_is_whole(store):
     assert "In step" in render(report, store, "html")
 
 
-@pytest.mark.parametrize("store", [RELEASED / "0.1.0"], indirect=True)
-def test_runs_whose_method_is_unchanged_are_not_trained_again(store, tmp_path):
-    plan = store.plan("released")
-    store.dataset(plan.cells[0].digest).save(tmp_path / "tiny.npz")
-    (tmp_path / "released.yaml").write_text(plan.source)
-    left = missing(store, prepare(tmp_path / "released.yaml", store))
-    assert [job.label for job in left if job.baseline != "motion"] == ["base, seed 0"]
+def test_reuse_scores_its_checkpoints_again_and_trains_nothing(store, tmp_path):
+    old = store.plan("released")
+    store.dataset(old.cells[0].digest).save(tmp_path / "tiny.npz")
+    (tmp_path / "released.yaml").write_text(old.source)
+    options = {"data": [tmp_path / "tiny.npz"], "settings": {"objective": old.cells[1].objective}}
+    plan = prepare(tmp_path / "released.yaml", store, **options, reuse=True)
+    # The default recipe has other settings now, and the paper's has not.
+    assert plan.reused == plan.cells[1].keys
+    (job,) = (job for job in missing(store, plan) if job.reused)
+    (result,) = train_jobs(store, [job])
+    before = store.result(old.cells[1].keys[0])
+    assert store.model(result.key) == store.model(before.key) and result.left_out
+    assert result.test["event_error"] == pytest.approx(before.test["event_error"], rel=0.01)

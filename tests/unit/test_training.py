@@ -120,7 +120,9 @@ def test_bfloat16_follows_float32(recipe):
 def test_the_last_weights_are_kept_although_earlier_ones_scored_better(monkeypatch):
     def kept(keep):
         scores = iter([1.0, 2.0])
-        monkeypatch.setattr("casa.training.snapshot.score", lambda *_: {"event_error": next(scores)})
+        monkeypatch.setattr(
+            "casa.training.snapshot.score", lambda *_: {"event_error": next(scores)}
+        )
         info = finish(start({"train.keep": keep})).best().info
         return info["step"], info["score"]
 

@@ -183,7 +183,7 @@ def test_retraining_replaces_a_result_only_with_a_whole_one(lab, fails_at):
 def test_a_failed_retraining_keeps_the_result_and_fails_the_sweep(lab):
     plan, _ = lab.run()
     old = lab.store.result(plan.keys[0])
-    lab.patch.setattr(Run, "step", lambda run: 1 / 0)
+    lab.patch.setattr("casa.training.sampler.Sampler.draw", lambda *_: 1 / 0)
     plan, _ = lab.run(retrain=["base"])
     assert lab.store.result(plan.keys[0]) == old and tally(lab.store, plan).exit_status == 1
     with pytest.raises(InputError, match="no arm 'bass'"):

@@ -10,7 +10,14 @@ import click
 
 from casa.errors import InputError
 from casa_cluster import ClusterError
-from casa_tune.cli.common import data_option, quick_option, set_option, store_option
+from casa_tune.cli.common import (
+    data_option,
+    plugin_option,
+    quick_option,
+    set_option,
+    store_option,
+    version_options,
+)
 
 if TYPE_CHECKING:
     from casa_cluster import ClusterJob
@@ -68,7 +75,9 @@ class JobCommand(click.Command):
 )
 @data_option
 @set_option
+@plugin_option
 @quick_option
+@version_options
 @store_option
 def submit(
     spec: str,
@@ -77,7 +86,10 @@ def submit(
     storage: str | None,
     data: tuple[str, ...],
     settings: dict[str, str],
+    plugins: tuple[str, ...],
     quick: bool,
+    reuse: bool,
+    retrain: tuple[str, ...],
     store: str | None,
     **for_slurm: Any,
 ) -> None:
@@ -86,8 +98,7 @@ def submit(
     Give --slurm, or the --address of a running Ray cluster. After any fault, submit again: only
     what is missing is trained.
     """
-    from casa_tune.plan import make_plan, prepare
-    from casa_tune.spec import load_spec
+    from casa_tune.plan import prepare
     from casa_tune.store import open_store
 
     if slurm == bool(address):
@@ -95,7 +106,17 @@ def submit(
     home, shared = open_store(store), open_store(storage or store)
 
     def planned() -> Plan:
-        return prepare(spec, shared, data, settings, quick)
+        return prepare(
+            spec,
+            shared,
+            data,
+            settings,
+            quick,
+            plugins=plugins,
+            reuse=reuse,
+            retrain=retrain,
+            dry_run=for_slurm["dry_run"],
+        )
 
     def remember(submission: Submission) -> None:
         click.echo(submission.id)
@@ -112,7 +133,7 @@ def submit(
         check_storage(shared)
         request = _request(for_slurm)
         if for_slurm["dry_run"]:
-            plan, _ = make_plan(load_spec(spec, data, settings), quick)
+            plan = planned()
             click.echo(preview(shared, plan, request), nl=False)
             return
         job, plan, new = _to_slurm(request, shared, planned(), remember)

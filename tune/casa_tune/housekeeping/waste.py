@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from casa.training.key import TRAINING_DIGITS
 from casa_tune.store import EMBEDDINGS, MODEL, RESUME, Store, run_path
 from casa_tune.store.claims import held_keys
 from casa_tune.store.ledger import ledgers
@@ -37,6 +38,9 @@ def find_waste(store: Store) -> list[Waste]:
     for cell in (cell for plan in plans for cell in plan.cells):
         kept = [run.key for run in ranked_runs(cell, results) if f"{run.key}/{MODEL}" in sizes]
         needed.update(kept[:1], (key for key in cell.keys if key not in results))
+    # A run that is still to be scored needs the checkpoint of the one that it was trained as.
+    awaited = {key[:TRAINING_DIGITS] for key in planned if key not in results}
+    needed.update(key for key in results if key[:TRAINING_DIGITS] in awaited)
     for plan in plans:
         if plan.search and plan.searching:  # Its trials are in no cell until it ends.
             needed.update(trial.key for trial in SearchLog(store, plan.search).trials)

@@ -18,7 +18,15 @@ def new_job_id(plan: Plan) -> str:
 
 def work_key(storage: Store, plan: Plan) -> str:
     return content_key(
-        [storage.uri, plan.name, plan.keys, plan.baseline_keys, plan.search, plan.resources]
+        [
+            storage.uri,
+            plan.name,
+            plan.keys,
+            plan.baseline_keys,
+            plan.search,
+            plan.resources,
+            plan.replaces,
+        ]
     )
 
 
