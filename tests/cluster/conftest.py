@@ -18,8 +18,8 @@ def team_mlflow():
 
 
 @pytest.fixture
-def laptop(tmp_path, monkeypatch, s3):
-    """A user's shell in an empty folder, with keys for S3. Gives a function to export more."""
+def shell(tmp_path, monkeypatch):
+    """A user's shell in an empty folder. Gives a function to export variables."""
 
     def export(variables):
         for name, value in variables.items():
@@ -27,9 +27,16 @@ def laptop(tmp_path, monkeypatch, s3):
 
     for name in [name for name in os.environ if name.startswith(servers.FOREIGN)]:
         monkeypatch.delenv(name)
-    export(servers.NO_OUTSIDE | s3.env | {"HOME": tmp_path})
+    export(servers.NO_OUTSIDE | {"HOME": tmp_path})
     monkeypatch.chdir(tmp_path)
     return export
+
+
+@pytest.fixture
+def laptop(shell, s3):
+    """That shell, with keys for S3."""
+    shell(s3.env)
+    return shell
 
 
 @pytest.fixture

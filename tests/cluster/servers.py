@@ -27,8 +27,8 @@ NO_OUTSIDE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",
 }
-FAKE_PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider"
-FOREIGN = ("AWS_", "CASA_", "MLFLOW_", "RAY_")
+FAKE_PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+FOREIGN = ("AWS_", "CASA_", "MLFLOW_", "RAY_", "SBATCH_", "SLURM", "SQUEUE_", "SRUN_")
 """Variables with which a developer's shell could point a test at real services."""
 
 
@@ -187,9 +187,9 @@ class Mlflow(Server):
 class RayCluster(Server):
     """A head with the Jobs API and a token. Like the shipped one, it trains nothing itself."""
 
-    def __init__(self, env=(), node_types=None):
+    def __init__(self, env=(), node_types=None, provider=FAKE_PROVIDER):
         super().__init__()
-        self.env, self.node_types = dict(env), node_types
+        self.env, self.node_types, self.provider = dict(env), node_types, provider
         self.token, self.gcs_port = secrets.token_hex(32), free_port()
         self.address = f"{HOST}:{self.gcs_port}"
 
@@ -231,7 +231,7 @@ class RayCluster(Server):
             "max_workers": 4,
             "provider": {
                 "type": "external",  # `fake_multinode` needs a file that Ray's wheel lacks.
-                "module": f"{FAKE_PROVIDER}.FakeMultiNodeProvider",
+                "module": self.provider,
                 "gcs_address": self.address,
                 "head_node_id": head,
                 "launch_multiple": True,

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,8 @@ from click.testing import CliRunner
 from packaging.requirements import Requirement
 
 import casa
-from casa_cluster import environment
+from casa_cluster import environment, node_types
+from casa_cluster.launches import last_error
 from casa_cluster.node_types import worker_types
 from casa_cluster.templates import template
 from casa_tune.cli import main
@@ -128,16 +130,68 @@ def test_other_files_get_a_message(check, text):
     assert result.exit_code == 2 and result.stderr.startswith("Error: ")
 
 
-@pytest.mark.parametrize("text", [AWS, OWN], ids=["aws", "own"])
-def test_the_nodes_get_what_the_project_needs(text):
-    (command,) = yaml.safe_load(text)["setup_commands"]
-    pins = dict(re.findall(r"([\w.-]+)(?:\[.*?\])?==([\w.]+)", command))
+def test_a_head_that_could_start_no_worker_is_refused(check):
+    result = check(AWS.replace("IamInstanceProfile: {Name: casa-head}", ""))
+    assert result.exit_code == 2 and "--aws-roles" in result.stderr
+    assert "may not pass a role on" in result.stderr and "may not read SSM" in result.stderr
+
+
+def test_the_nodes_get_what_the_project_needs_in_the_tested_versions():
+    def pins(text):
+        return dict(re.findall(r"([\w.-]+)(?:\[.*?\])?==([\w.]+)", text.lower()))
+
+    (command,) = yaml.safe_load(AWS)["setup_commands"]
+    assert pins(command).items() <= pins((ROOT / "constraints.txt").read_text()).items()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    needs = map(Requirement, project["dependencies"] + project["optional-dependencies"]["s3"])
+    extras = project["optional-dependencies"]
     only_where_files_are_read = {"ezc3d", "jsonschema", "pyyaml"}
-    for need in needs:
+    for need in map(Requirement, project["dependencies"] + extras["s3"] + extras["body"]):
         if need.name.lower() not in only_where_files_are_read:
-            assert pins.get(need.name, "0") in need.specifier, need
+            assert pins(command).get(need.name, "0") in need.specifier, need
+
+    assert yaml.safe_load(OWN)["setup_commands"] == [command]
+    dockerfile = CliRunner().invoke(main, ["cluster", "template", "--dockerfile"]).stdout
+    assert f"\nRUN {command}\n" in dockerfile.replace(" \\\n    ", " ")
+    assert f"\nFROM rayproject/ray:{pins(command)['ray']}-" in dockerfile
+
+
+def test_kuberays_gpu_workers_scale_from_zero_behind_a_token(monkeypatch):
+    from ray.autoscaler._private.kuberay import node_provider
+
+    printed = CliRunner().invoke(main, ["cluster", "template", "--kuberay"]).stdout
+    cluster, policy = yaml.safe_load_all(printed)
+    spec, head = cluster["spec"], cluster["spec"]["headGroupSpec"]
+    assert spec["authOptions"] == {"mode": "token"} and spec["rayVersion"] == version("ray")
+    assert (head["serviceType"], head["rayStartParams"]["dashboard-host"]) == (
+        "ClusterIP",
+        "127.0.0.1",
+    )
+    assert policy["spec"]["ingress"] == [{"from": [{"podSelector": policy["spec"]["podSelector"]}]}]
+    assert [(each["replicas"], each["minReplicas"]) for each in spec["workerGroupSpecs"]] == [
+        (0, 0)
+    ]
+
+    # A job on its head learns of the workers through the code of Ray's own autoscaler.
+    monkeypatch.setenv("KUBERAY_GEN_RAY_START_CMD", "ray start --head --no-monitor")
+    monkeypatch.setenv("RAY_CLUSTER_NAME", "casa")
+    assert node_types._on_head("session") is None  # An older KubeRay names no namespace.
+    monkeypatch.setenv("RAY_CLUSTER_NAMESPACE", "lab")
+    cluster["metadata"]["namespace"] = "lab"
+    api = {"rayclusters/casa": cluster}
+    monkeypatch.setattr(node_provider, "KubernetesHttpApiClient", lambda namespace: api)
+    assert node_types._on_head("session") == [({"CPU": 7, "GPU": 1, "memory": 24 * 2**30}, 8)]
+
+
+def test_a_launch_error_holds_until_that_type_is_launched():
+    first = "Failed to launch 2 node(s) of type big.gpu. (Quota): It is 0.\n"
+    second = (
+        "INFO node_provider.py:530 -- Failed to launch 1 nodes of type gpu: Node Launch Exception "
+        "(Unauthorized): Not you. Encoded authorization failure message: AbC-123\n"
+    )
+    assert last_error(first + second).endswith("a gpu worker: (Unauthorized): Not you.")
+    launched = first + second + "Launched 1 nodes of type gpu.\n"
+    assert last_error(launched).endswith("a big.gpu worker: (Quota): It is 0.")
+    assert last_error(launched + "Launching 2 nodes, type big.gpu.") is None
 
 
 def test_no_credential_travels_with_a_job(monkeypatch):

@@ -99,10 +99,13 @@ def submit(
     what is missing is trained.
     """
     from casa_tune.plan import prepare
+    from casa_tune.remote import slurm_jobs
     from casa_tune.store import open_store
 
     if slurm == bool(address):
         raise InputError("give either --slurm, or the --address of a running Ray cluster")
+    if slurm:
+        slurm_jobs.check_storage(storage or store)
     home, shared = open_store(store), open_store(storage or store)
 
     def planned() -> Plan:
@@ -128,13 +131,9 @@ def submit(
                 raise InputError(f"--{name.replace('_', '-')} goes with --slurm, not --address")
         job, plan, new = _to_ray(address, shared, planned, remember)
     else:
-        from casa_tune.remote.slurm_jobs import check_storage, preview
-
-        check_storage(shared)
         request = _request(for_slurm)
         if for_slurm["dry_run"]:
-            plan = planned()
-            click.echo(preview(shared, plan, request), nl=False)
+            click.echo(slurm_jobs.preview(shared, planned(), request), nl=False)
             return
         job, plan, new = _to_slurm(request, shared, planned(), remember)
     option = f" --store {shlex.quote(store)}" if store else ""

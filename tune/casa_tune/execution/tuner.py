@@ -10,7 +10,8 @@ from typing import Any
 from ray import tune
 from ray.tune.search import Searcher
 
-from casa_tune.execution.runtime import environment, on_signals
+from casa_cluster.processes import environment
+from casa_tune.execution.runtime import on_signals
 from casa_tune.execution.supervisor import Supervisor
 from casa_tune.execution.trainable import Trial
 

@@ -30,11 +30,11 @@ _WAITING = ("PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD
 _RUNNING = ("CONFIGURING", "RUNNING", "COMPLETING", "RESIZING", "SIGNALING", "STAGE_OUT", "STOPPED")
 
 
-def check_storage(storage: Store) -> None:
-    if not storage.is_local:
+def check_storage(location: str | None) -> None:
+    if (location or os.environ.get("CASA_STORE", "")).startswith("s3://"):
         raise InputError(
-            f"with --slurm the store must be a folder on the disk that the nodes share, not "
-            f"{storage.uri}: the job's code and output go there too"
+            "with --slurm the store must be a folder on the disk that the nodes share, not an "
+            "s3:// address: the job's code and output go there too"
         )
 
 

@@ -17,17 +17,8 @@ def new_job_id(plan: Plan) -> str:
 
 
 def work_key(storage: Store, plan: Plan) -> str:
-    return content_key(
-        [
-            storage.uri,
-            plan.name,
-            plan.keys,
-            plan.baseline_keys,
-            plan.search,
-            plan.resources,
-            plan.replaces,
-        ]
-    )
+    runs = [plan.keys, plan.baseline_keys, plan.search, plan.replaces]
+    return content_key([storage.uri, plan.name, plan.resources, *runs])
 
 
 def plan_of(storage: Store, job_id: str) -> Plan:
@@ -47,7 +38,11 @@ def progress(storage: Store, plan: Plan) -> list[int]:
     trials = SearchLog(storage, plan.search).trials if plan.search else []
     keys = {*plan.keys, *plan.baseline_keys, *(trial.key for trial in trials)}
     # A failed run is tried again at every start, so its result is no news.
-    ended = {key for key, result in storage.results(keys).items() if result.state != "failed"}
+    ended = {
+        key
+        for key, result in storage.results(keys).items()
+        if result.state != "failed" and result.ended != plan.replaces.get(key)
+    }
     steps = 0
     for key in keys - ended:
         if state := storage.read(run_path(key, RESUME)):
