@@ -1,4 +1,4 @@
-"""Time every metric on fixed embeddings, and how the total grows with the data.
+"""The CPU time of every metric, how the total grows with the data, and what sampling changes.
 
 python benchmarks/metrics.py [DATASET [CHECKPOINT]]     (default: generated data of golf_2d's size)
 """
@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from itertools import permutations
+from unittest.mock import patch
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -18,12 +19,13 @@ from casa.data import load_dataset
 from casa.data.dataset import Dataset, Recording
 from casa.data.demo import demo_dataset
 from casa.data.splits import split
-from casa.metrics import METRICS
+from casa.metrics import METRICS, sampling
 from casa.metrics.embedded import Embedded
-from casa.metrics.scoring import evaluate
+from casa.metrics.scoring import evaluate, score, score_splits
 from casa.preprocess.normalize import Normalizer
 
 WIDTH = 64
+LIMITS = ("MAX_PAIRS", "MAX_QUERIES", "MAX_LOOKUPS", "EXACT_WARP_CELLS")
 
 
 class RandomFeatures:
@@ -53,10 +55,25 @@ def plain_tau(embeddings: Sequence[np.ndarray]) -> float:
 def seconds(function: Callable[..., object], *arguments: object, repeats: int = 3) -> float:
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         function(*arguments)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times)
+
+
+def sampling_errors(dataset: Dataset) -> dict[str, float]:
+    """Each sampled score's distance from the exact one, over the width of its interval."""
+    model = RandomFeatures(dataset)
+    parts = split(dataset, model.config.data)
+    [sampled] = score_splits(model, parts.train, [parts.test], model.config)
+    with patch.multiple(sampling, **dict.fromkeys(LIMITS, 10**12)):
+        [exact] = score_splits(model, parts.train, [parts.test], model.config)
+    return {
+        name: abs(sampled.scores[name] - exact.scores[name])
+        / (4 * np.sqrt((len(own) - 1) * own.var()))
+        for name, own in exact.left_out.items()
+        if own.var() > 0
+    }
 
 
 def main() -> None:
@@ -81,6 +98,21 @@ def main() -> None:
         generated = demo_dataset(recordings=recordings, frames=frames)
         taken = seconds(evaluate, RandomFeatures(generated), generated, repeats=1)
         print(f"  {f'{recordings} x {frames}':30}{taken:7.3f} s")
+
+    print("one validation of 61 recordings x 2,400 frames")
+    long = demo_dataset(recordings=61, frames=2400)
+    model = RandomFeatures(long)
+    for name in ("event_error", "phase_agreement", "cycle_error"):
+        taken = seconds(score, model, [], long.recordings, model.config, [name], repeats=1)
+        print(f"  {name:30}{taken:7.3f} s")
+
+    print("the largest error of sampling, in widths of the interval")
+    for each in (
+        dataset,
+        *(demo_dataset(recordings=n, frames=t) for n, t in ((500, 80), (60, 800))),
+    ):
+        name, error = max(sampling_errors(each).items(), key=lambda item: item[1])
+        print(f"  {f'{len(each.recordings)} recordings':30}{error:7.3f}   {name}")
 
 
 if __name__ == "__main__":

@@ -80,6 +80,16 @@ class DataConfig(Section):
         "The most frames in a view. Longer recordings are thinned out and cut to fit.",
         allow=(16, 100_000),
     )
+    folds: int | None = setting(
+        None,
+        "Cut the subjects into this many folds, in place of the data's own split. "
+        "In a spec, use `folds:`, which tests on each in turn.",
+        allow=(2, 1000),
+        needs=lambda c: c.data.folds,
+    )
+    fold: int = setting(
+        1, "The one of data.folds that is tested on.", allow=(1, 1000), needs=lambda c: c.data.folds
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from casa.config import DataConfig
 from casa.data.dataset import Dataset, Recording
+from casa.data.folds import folds_of
 from casa.data.twins import distinct
 from casa.errors import SettingError
 
@@ -26,10 +27,11 @@ def split(dataset: Dataset, settings: DataConfig) -> Splits:
 
     Validation is the training set itself at a share of 0, or when no pair can be spared.
     Test is empty when the data marks every recording `train`, or has fewer than four.
+    With `settings.folds`, test is one fold, and the data's own marks are ignored.
     Twins count as one recording, and only one of them is returned.
     """
     recordings = distinct(of_action(dataset, settings.action))
-    test = _test_recordings(recordings)
+    test = _fold(recordings, settings) if settings.folds else _test_recordings(recordings)
     rest = [r for r in recordings if r not in test]
     if not rest:
         raise SettingError(
@@ -67,6 +69,13 @@ def of_action(dataset: Dataset, action: str | None) -> tuple[Recording, ...]:
         )
         raise SettingError("data.action", f"{dataset.name} has no action {action!r}: {known}")
     return tuple(r for r in dataset.recordings if r.action == action)
+
+
+def _fold(recordings: Sequence[Recording], settings: DataConfig) -> set[Recording]:
+    folds = folds_of(recordings, settings.folds or 1)
+    if settings.fold > len(folds):
+        raise SettingError("data.fold", f"there is no fold {settings.fold} of {len(folds)}")
+    return set(folds[settings.fold - 1])
 
 
 def _test_recordings(recordings: Sequence[Recording]) -> set[Recording]:

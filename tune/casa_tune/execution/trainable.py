@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import time
+from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 from ray import tune
@@ -51,7 +53,11 @@ class Trial(tune.Trainable):
 
         self.fatal = storage_fault(self.store, config["probe"])
         self.prunable = config["prunable"]
-        self.events = work(self.store, decode_jobs(config), config["together"], self.prunable)
+        self.jobs = decode_jobs(config)
+        self.scores: dict[float, list[float]] = defaultdict(list)
+        # A search's trial has a job for each fold. They keep in step, so that ASHA sees their mean.
+        together = len(self.jobs) if self.prunable else config["together"]
+        self.events = work(self.store, self.jobs, together, self.prunable)
 
     def step(self) -> dict[str, Any]:
         events: list[Tick | Ended] = []
@@ -64,7 +70,9 @@ class Trial(tune.Trainable):
                 events.append(event)
                 if self.prunable and event.score is not None:
                     percent = 100 * event.step / event.steps
-                    return {"events": events, "score": event.score, "percent": percent}
+                    (scores := self.scores[percent]).append(event.score)
+                    if len(scores) == len(self.jobs):
+                        return {"events": events, "score": fmean(scores), "percent": percent}
                 if time.monotonic() > deadline:
                     return {"events": events}
         except OSError as error:
