@@ -13,6 +13,8 @@ from casa_tune.console.messages import say
 from casa_tune.execution.driver import Driver
 from casa_tune.execution.runtime import check_address, on_signals
 from casa_tune.plan import prepare
+from casa_tune.plan.folds import with_winners
+from casa_tune.reporting.summary import summarize
 from casa_tune.search.stages import conclude, explore
 from casa_tune.spec import Location
 from casa_tune.store import Store, open_store
@@ -64,11 +66,13 @@ def execute(
                 if plan.searching:
                     plan = driver.plan = driver.writer.plan = explore(driver)
                     store.save_plan(plan)
-                jobs = missing(store, plan)
-                keys = {job.key for job in jobs}
-                # A job that only scores another's checkpoint has to wait for that.
-                driver.finish([job for job in jobs if job.source not in keys])
-                driver.finish([job for job in jobs if job.source in keys])
+                _finish(driver, store, plan)
+                if plan.folds:
+                    plan = driver.plan = driver.writer.plan = with_winners(
+                        plan, winners(store, plan)
+                    )
+                    store.save_plan(plan)
+                    _finish(driver, store, plan)
         except (KeyboardInterrupt, OSError):
             if driver.writer.reachable:
                 try_sync(store, plan, report=False)
@@ -80,3 +84,23 @@ def execute(
     counts = tally(store, plan)
     say(f"{plan.name}: {counts}.")
     return counts
+
+
+def winners(store: Store, plan: Plan) -> dict[str, str]:
+    """The best arm by validation for each target, once none of its runs is left to train."""
+    sections = summarize(store, plan, "seeds").sections
+    return {
+        section.best.cell.target: section.best.arm
+        for section in sections
+        if section.best
+        and section.actions == 1
+        and all(row.unfinished.keys() <= {"diverged"} for row in section.rows)
+    }
+
+
+def _finish(driver: Driver, store: Store, plan: Plan) -> None:
+    jobs = missing(store, plan)
+    keys = {job.key for job in jobs}
+    # A job that only scores another's checkpoint has to wait for that.
+    driver.finish([job for job in jobs if job.source not in keys])
+    driver.finish([job for job in jobs if job.source in keys])

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from casa.config import QUICK, Config
@@ -14,8 +15,10 @@ from casa.data import load_dataset
 from casa.data.dataset import Dataset
 from casa.errors import InputError, SettingError
 from casa.metrics import METRICS, metrics_of
+from casa.metrics.other_data import recordings_to_test
 from casa.training.fitting import choose_objective
 from casa_tune.console.messages import say
+from casa_tune.plan.folds import cross_validated
 from casa_tune.plan.keys import Planner
 from casa_tune.plan.rehearsals import rehearse
 from casa_tune.plan.search_space import describe_search
@@ -83,12 +86,22 @@ def make_plan(
             f"{spec.place(('search',))}: a search tunes on one dataset and one action; "
             "choose them with --data and --set data.action=NAME"
         )
-    cells = [cell for target in targets for cell in _target_cells(spec, planner, *target)]
+    other = _test_data(spec)
+    planner = replace(planner, test_digest=other.digest if other else None)
+    cells, reserves = list[Cell](), list[Cell]()
+    for target in targets:
+        own, spare = cross_validated(spec, partial(_target_cells, planner, *target))
+        cells, reserves = cells + own, reserves + spare
+        if other:
+            _check_test_data(spec, planner, own, target[1], other)
     plan = Plan(
         name=spec.name,
         seeds=spec.seeds,
         cells=cells,
         grid=spec.grid,
+        folds=spec.folds,
+        reserves=reserves,
+        test_data=other.name if other else None,
         margin=spec.margin,
         quick=quick or bool(spec.quick),
         resources={key: value for key, value in vars(spec.resources).items() if value is not None},
@@ -104,16 +117,17 @@ def make_plan(
     )
     loaded = [dataset for _, dataset in datasets]
     rehearse(spec, plan, planner, loaded)
-    return plan, loaded
+    return plan, [*loaded, other] if other else loaded
 
 
 def _check_size(spec: Spec, targets: int) -> None:
     points = math.prod(len(values) for values in spec.grid.values())
-    runs = targets * len(spec.arms) * points * len(spec.seeds)
+    runs = targets * len(spec.arms) * points * len(spec.seeds) * (spec.folds or 1)
     if runs > MAX_RUNS:
         raise InputError(
             f"{spec.place(('grid',), ('seeds',))}: {runs:,} runs (datasets and actions {targets:,}"
-            f" × arms {len(spec.arms):,} × grid points {points:,} × seeds {len(spec.seeds):,}) "
+            f" × arms {len(spec.arms):,} × grid points {points:,} × seeds {len(spec.seeds):,}"
+            f"{f' × folds {spec.folds:,}' if spec.folds else ''}) "
             f"are more than the limit of {MAX_RUNS:,}; use a smaller grid, or `search:`"
         )
 
@@ -124,6 +138,31 @@ def _load_datasets(spec: Spec) -> list[tuple[str, Dataset]]:
     for number, dataset in enumerate({each.digest: each for each in loaded}.values(), 1):
         named[f"{dataset.name}-{number}" if dataset.name in named else dataset.name] = dataset
     return list(named.items())
+
+
+def _test_data(spec: Spec) -> Dataset | None:
+    with spec.blamed(("test_data",)):
+        if spec.test_data and spec.folds:
+            raise InputError("`test_data` and `folds` both replace the test split; keep one")
+        return (
+            load_dataset(spec.test_data, spec.base.get("body.models")) if spec.test_data else None
+        )
+
+
+def _check_test_data(
+    spec: Spec, planner: Planner, cells: list[Cell], dataset: Dataset, other: Dataset
+) -> None:
+    configs = {
+        (c.data, cell.objective): c for cell in cells if (c := planner.resolve(cell.settings))
+    }
+    with spec.blamed(("test_data",)):
+        for (_, objective), config in configs.items():
+            recordings = recordings_to_test(other, dataset, config).recordings
+            if not metrics_of(config)[objective].needs(dataset.recordings, recordings):
+                raise InputError(
+                    f"{other.name} lacks the labels that {objective} needs; "
+                    "label it, or set an `objective` that needs none"
+                )
 
 
 def _actions(spec: Spec, dataset: Dataset) -> Sequence[str | None]:
@@ -154,7 +193,7 @@ def show(value: Any) -> str:
 
 
 def _target_cells(
-    spec: Spec, planner: Planner, name: str, dataset: Dataset, action: str | None
+    planner: Planner, name: str, dataset: Dataset, action: str | None, spec: Spec
 ) -> list[Cell]:
     cells: dict[str, Cell] = {}
     for label, point in _points(spec.grid):
@@ -177,6 +216,7 @@ def _target_cells(
             cells[arm] = Cell(
                 dataset=name,
                 digest=dataset.digest,
+                test_digest=planner.test_digest,
                 action=action,
                 arm=arm,
                 variant=variant,

@@ -24,6 +24,7 @@ class Planner:
     plugins: tuple[Plugin, ...] = ()
     initials: dict[str, bytes] = field(default_factory=dict)
     """The checkpoint behind each value of `train.init`."""
+    test_digest: str | None = None
 
     @classmethod
     def of_spec(cls, spec: Spec, store: Store | None = None) -> Self:
@@ -43,7 +44,12 @@ class Planner:
     @classmethod
     def of_plan(cls, plan: Plan, store: Store) -> Self:
         initials = {name: stored_initial(store, digest) for name, digest in plan.initials.items()}
-        return cls(Code(*plan.code), stored_plugins(store, plan.plugins), initials)
+        return cls(
+            Code(*plan.code),
+            stored_plugins(store, plan.plugins),
+            initials,
+            plan.cells[0].test_digest,
+        )
 
     @property
     def plan_fields(self) -> dict[str, Any]:
@@ -66,18 +72,17 @@ class Planner:
         dataset: Dataset,
         objective: str,
         seeds: Iterable[int],
-        *scored_on: Any,
     ) -> list[str]:
-        scoring = scoring_key(config, self.code, *scored_on)
+        scoring = scoring_key(config, self.code, self.test_digest)
         return [
             training_key(replace(config, seed=seed), dataset, objective, self.code) + scoring
             for seed in seeds
         ]
 
-    def baseline_keys(self, config: Config, dataset: Dataset, *scored_on: Any) -> dict[str, str]:
+    def baseline_keys(self, config: Config, dataset: Dataset) -> dict[str, str]:
         # A baseline is scored on what the arms are, which leaves out what `train.init` has seen.
         initial = config.initial and sha256(config.initial).hexdigest()
-        scoring = scoring_key(config, self.code, *scored_on)
+        scoring = scoring_key(config, self.code, self.test_digest)
         decisive = [
             self.code,
             dataset.digest,

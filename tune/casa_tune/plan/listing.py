@@ -29,10 +29,14 @@ def list_runs(store: Store, plan: Plan) -> str:
                 shown = "done" if state == "finished" else str(state)
             twin = first.setdefault(key, cell.arm)
             note = "" if twin == cell.arm else f" (the same run as {twin})"
-            lines.append(f"{key}  {shown:<17}  {plan.label(cell)}, seed {seed}{note}")
+            lines.append(f"{key}  {shown:<17}  {plan.run_label(cell, seed)}{note}")
     size = count(len(jobs), "quick run" if plan.quick else "run")
     totals = f"{len(jobs) - len(left):,} done, {len(left) - scored:,} to train"
     lines.append(f"{plan.name}: {size}, {totals}" + f", {scored:,} to score" * bool(scored))
+    if plan.folds:
+        lines.append(
+            f"and at the end the best arm on the ordinary split, {count(len(plan.seeds), 'seed')}"
+        )
     if plan.search:
         lines.append(_search_line(SearchLog(store, plan.search), len(plan.seeds)))
     return "\n".join(lines)

@@ -19,21 +19,22 @@ from casa_tune.plan.keys import Planner
 from casa_tune.spec import Spec
 from casa_tune.store.records import Cell
 
-_SPLIT = "data.validation"
+_SPLITTING = ("data.validation", "data.folds", "data.fold")
 
 
 def refuse_other_splits(spec: Spec) -> None:
-    places = [("grid", _SPLIT)] * (len(spec.grid.get(_SPLIT, ())) > 1)
-    places += [("search", _SPLIT)] * (_SPLIT in spec.space)
-    own = spec.base.get(_SPLIT, all_settings()[_SPLIT].default)
-    arms = [
-        ("arms", name, _SPLIT) for name, arm in spec.arms.items() if arm.get(_SPLIT, own) != own
-    ]
-    for place in (*places, *arms):
-        raise InputError(
-            f"{spec.place(place)}: {_SPLIT} cannot be compared: each value validates on other "
-            "recordings, so no best arm could be chosen. Set it once, in `base`"
-        )
+    for key in _SPLITTING:
+        places: list[tuple[str, ...]] = [("grid", key)] * (len(spec.grid.get(key, ())) > 1)
+        places += [("search", key)] * (key in spec.space)
+        own = spec.base.get(key, all_settings()[key].default)
+        places += [
+            ("arms", name, key) for name, arm in spec.arms.items() if arm.get(key, own) != own
+        ]
+        for place in places:
+            raise InputError(
+                f"{spec.place(place)}: {key} cannot be compared: each value validates on other "
+                "recordings, so no best arm could be chosen. Set it once, in `base`"
+            )
 
 
 def refuse_void(spec: Spec, cells: Sequence[Cell], dataset: Dataset, planner: Planner) -> None:

@@ -44,7 +44,15 @@ class Candidate:
 def choose(report: Report, section: Section, arm: str | None, store: Store) -> Candidate | None:
     """The best run of `arm`, or of the best arm. None if none of them has finished."""
     row = section.best if arm is None else _named(section, arm)
+    if row and report.plan.folds:  # The folds choose the arm, and the ordinary split has its model.
+        place = (row.cell.target, row.arm)
+        row = replace(row, cells=[c for c in report.plan.reserves if (c.target, c.arm) == place])
     runs = ranked_runs(row.cell, report.results) if row else []
+    if row and not runs and report.plan.folds and section.best and section.best.arm != row.arm:
+        raise InputError(
+            f"under `folds` only the best arm, {plain(section.best.arm)}, is trained for promotion. "
+            f"To promote {plain(row.arm)}, run the spec with --set folds=off"
+        )
     if row is None or not runs:
         return None
     kept = (rank for rank, run in enumerate(runs) if store.size(run_path(run.key, MODEL)))
@@ -56,7 +64,8 @@ def unfinished(report: Report, section: Section) -> list[str]:
     """A diverged run has ended for good, so it holds nothing up."""
     if report.plan.searching:
         return ["the search has not finished, so its finalists are not known yet"]
-    keys = {key for row in section.rows for key in row.cell.keys}
+    target = section.rows[0].cell.target
+    keys = {key for cell in report.plan.cells if cell.target == target for key in cell.keys}
     states = [report.results[key].state if key in report.results else "missing" for key in keys]
     counts = {state: states.count(state) for state in ("missing", "failed", "pruned")}
     if not any(counts.values()):

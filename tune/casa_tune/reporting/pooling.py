@@ -43,7 +43,8 @@ def coverage_of(keys: Keys, results: Results, folds: int) -> Coverage:
         return Coverage("subjects")
     if not all(results[key].left_out for seed in whole for key in seed):
         return Coverage(outdated=True)
-    parts = [results[key].left_out["test"] for key in whole[0]]
+    tested = max(whole, key=lambda seed: results[seed[0]].left_out["test"]["count"])
+    parts = [results[key].left_out["test"] for key in tested]
     actions = [parts[start : start + folds] for start in range(0, len(parts), folds)]
     named = [sum(part["subjects"] for part in action) for action in actions]
     few = any(part["unit"] != "subjects" for part in parts)

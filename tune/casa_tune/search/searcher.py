@@ -1,6 +1,7 @@
 """Ray Tune's OptunaSearch and ASHA, made to resume from the store and to tell states apart."""
 
 import time
+from statistics import fmean
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -87,8 +88,9 @@ class Searcher(OptunaSearch):
             self._save()
             return self.FINISHED
         self._save()
-        self.display.labels[trial.key] = trial.name
-        return encode_jobs([trial.job(self.plan)])
+        jobs = trial.jobs(self.plan)
+        self.display.labels.update({job.key: job.label for job in jobs})
+        return encode_jobs(jobs)
 
     def _draw(self, trial_id: str) -> tuple[str, SearchTrial] | None:
         for attempt in range(GUIDED_DRAWS):
@@ -109,15 +111,21 @@ class Searcher(OptunaSearch):
         """None where the settings do not go together, or train what another trial does."""
         settings = self.space.settings(params)
         try:
-            config = self.planner.config(self.base.settings | settings, self.dataset)
+            configs = [
+                self.planner.config(cell.settings | settings, self.dataset)
+                for cell in self.plan.first_arm
+            ]
         except InputError:
             return None
-        [key] = self.planner.run_keys(
-            config, self.dataset, self.base.objective, self.plan.seeds[:1]
+        key, *others = (
+            self.planner.run_keys(config, self.dataset, self.base.objective, self.plan.seeds[:1])[0]
+            for config in configs
         )
         if any(trial.key.startswith(key[:TRAINING_DIGITS]) for trial in self.log.trials):
             return None
-        return SearchTrial(number=len(self.log.trials), key=key, settings=settings)
+        return SearchTrial(
+            number=len(self.log.trials), key=key, other_folds=others, settings=settings
+        )
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         self._report(trial_id, result)
@@ -140,8 +148,11 @@ class Searcher(OptunaSearch):
             trial.state = "failed"
         elif "score" in result:  # A trial that ends by itself reports no score.
             self._prune(trial, result["score"])
-        elif stored := self.log.store.result(trial.key):
-            trial.state, trial.score, trial.steps = stored.state, stored.score, stored.steps
+        elif len(stored := self.log.store.results(trial.keys)) == len(trial.keys):
+            worst = max(stored.values(), key=lambda each: each.state != "finished")
+            scores = [each.score for each in stored.values() if each.score is not None]
+            trial.state, trial.steps = worst.state, worst.steps
+            trial.score = fmean(scores) if len(scores) == len(stored) else None
         # Given no value, Optuna records the trial as pruned, not as complete.
         value = {"score": trial.score} if trial.state == "finished" else None
         super().on_trial_complete(name, value, error=trial.state == "failed")
@@ -153,9 +164,10 @@ class Searcher(OptunaSearch):
         store = self.log.store
         trial.state, trial.score = "pruned", score
         trial.steps = int(store.history(trial.key)[-1]["step"])
-        if store.result(trial.key) is None:
-            store.save_result(Result.of(trial.job(self.plan), "pruned", steps=trial.steps))
-        self.supervisor.emit(Ended(trial.key, "pruned"))
+        for job in trial.jobs(self.plan):
+            if store.result(job.key) is None:
+                store.save_result(Result.of(job, "pruned", steps=trial.steps))
+            self.supervisor.emit(Ended(job.key, "pruned"))
 
     def _show_best(self) -> None:
         if finished := self.log.in_state("finished"):

@@ -4,6 +4,7 @@ import io
 import time
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 from statistics import fmean
 from urllib.parse import quote
 
@@ -41,7 +42,9 @@ def explore(driver: Driver) -> Plan:
     summary = ", ".join(f"{number} {state}" for state, number in sorted(states.items()))
     say(f"{plan.name}: {count(len(log.trials), 'trial')}: {summary}.")
     found = {"trials": [trial.to_json() for trial in log.trials], "importances": log.importances}
-    return replace(plan, cells=plan.cells + _finalists(plan, log), search=search | found)
+    cells = plan.cells + _finalists(plan, log, plan.first_arm)
+    reserves = plan.reserves + _finalists(plan, log, plan.reserves[:1])
+    return replace(plan, cells=cells, reserves=reserves, search=search | found)
 
 
 def _run_trials(driver: Driver, claim: Claim, log: SearchLog, left: int) -> None:
@@ -54,7 +57,7 @@ def _run_trials(driver: Driver, claim: Claim, log: SearchLog, left: int) -> None
     say(f"{plan.name}: searching, after {count(len(log.trials), 'stored trial')}.")
     slots = driver.start(claim).slots
     deadline = None if log.seconds_left is None else time.monotonic() + log.seconds_left
-    with Display(plan.name, left if limit else None, deadline) as display:
+    with Display(plan.name, left * (plan.folds or 1) if limit else None, deadline) as display:
         supervisor = driver.supervisor(claim, display)
         searcher = Searcher(plan, log, supervisor, display)
         # With all trials at once, neither the sampler nor ASHA would have anything to go on.
@@ -63,12 +66,11 @@ def _run_trials(driver: Driver, claim: Claim, log: SearchLog, left: int) -> None
         run_tune(supervisor, claim.path, limited, left, searcher.scheduler())
 
 
-def _finalists(plan: Plan, log: SearchLog) -> list[Cell]:
-    base = plan.cells[0]
-    dataset, loss = log.store.dataset(base.digest), base.scale.loss
+def _finalists(plan: Plan, log: SearchLog, bases: list[Cell]) -> list[Cell]:
+    dataset, loss = log.store.dataset(plan.cells[0].digest), plan.cells[0].scale.loss
     ranked = sorted(log.in_state("finished"), key=lambda trial: loss(trial.score or 0.0))
     cells, planner = [], Planner.of_plan(plan, log.store)
-    for trial in ranked[: log.budget["finalists"]]:
+    for trial, base in product(ranked[: log.budget["finalists"]], bases):
         settings = base.settings | trial.settings
         config = planner.config(settings, dataset)
         cell = replace(
@@ -89,8 +91,9 @@ def conclude(store: Store, plan: Plan) -> Plan:
     """Choose the arm with the best mean validation objective over all seeds, and write its spec."""
     results = store.results(plan.keys)
     means = []
-    for cell in plan.cells:
-        scores = [results[key].score if key in results else None for key in cell.keys]
+    for cell in plan.reserves or plan.cells:  # one for each arm, without a fold's settings
+        keys = [key for each in plan.compared if each.arm == cell.arm for key in each.keys]
+        scores = [results[key].score if key in results else None for key in keys]
         if None not in scores:
             means.append((fmean(each or 0.0 for each in scores), cell))
     if not means:

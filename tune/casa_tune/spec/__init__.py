@@ -20,7 +20,18 @@ __all__ = ["Spec", "load_spec", "shipped_specs", "spec_name"]
 
 Location = str | os.PathLike[str]
 SECTIONS = ("base", "leave_one_out", "arms", "grid", "search", "resources")
-KEYS = ("name", "plugins", "data", "seeds", "objective", "margin", "quick", *SECTIONS)
+KEYS = (
+    "name",
+    "plugins",
+    "data",
+    "test_data",
+    "seeds",
+    "objective",
+    "folds",
+    "margin",
+    "quick",
+    *SECTIONS,
+)
 BUDGET_KEYS = [each.name for each in fields(Budget)]
 DEFAULT_SEEDS = "3"
 
@@ -87,6 +98,8 @@ def load_spec(
         space={key: bounds for key, bounds in space.items() if key not in pinned},
         budget=budget,
         objective=objective.text("objective").lower() if objective else None,
+        test_data=reader.test_data(),
+        folds=values.folds(sections.get("folds")),
         margin=values.margin(sections.get("margin")),
         resources=values.section(Resources, reader.node("resources"), "resources"),
         pinned=frozenset(pinned),
@@ -135,8 +148,10 @@ def _apply_options(sections: dict[str, Node], options: Mapping[str, Any]) -> dic
             sections["seeds"] = Node(
                 [Node(each.strip(), node.place) for each in listed], node.place
             )
-        elif key in ("name", "seeds", "objective", "margin"):
+        elif key in ("name", "seeds", "objective", "folds", "margin"):
             sections[key] = node
+        elif key == "test_data":
+            sections[key] = Node(data_path(str(value), Path.cwd()), node.place)
         elif head == "resources" or (head == "search" and rest in BUDGET_KEYS):
             old = sections.get(head, Node({}, node.place))
             sections[head] = Node(old.entries(head) | {rest: node}, old.place)

@@ -11,6 +11,7 @@ from casa.config.plugins import Plugin
 from casa.errors import InputError
 
 MAX_RUNS = 100_000
+MAX_FOLDS = 1000
 MAX_NAME = 200
 BASE = "base"
 
@@ -61,6 +62,8 @@ class Spec:
     """For each searched setting one of `uniform`, `log`, `integer` and `choice`."""
     budget: Budget = Budget()
     objective: str | None = None
+    test_data: str | None = None
+    folds: int | None = None
     margin: float | None = None
     """The largest difference in the objective that counts as no effect."""
     resources: Resources = Resources()

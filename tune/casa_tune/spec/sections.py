@@ -50,11 +50,17 @@ class Sections:
         listed = self.node("data").items("data")
         if not listed:
             raise self.node("data").error("no data: add `data: PATH` or `data: demo`, or --data")
-        paths = [data_path(each.text("data"), self.folder) for each in listed]
-        for node, path in zip(listed, paths, strict=True):
-            if path != "demo" and not os.path.exists(path):  # noqa: PTH110
-                raise node.error(f"there is no {path}; a path here starts from the spec's folder")
-        return paths
+        return [self._existing(each, "data") for each in listed]
+
+    def test_data(self) -> str | None:
+        node = self.node("test_data")
+        return self._existing(node, "test_data") if node.value else None
+
+    def _existing(self, node: Node, what: str) -> str:
+        path = data_path(node.text(what), self.folder)
+        if path != "demo" and not os.path.exists(path):  # noqa: PTH110
+            raise node.error(f"there is no {path}; a path here starts from the spec's folder")
+        return path
 
     def left_out(self) -> dict[str, dict[str, Any]]:
         listed: dict[str, Node] = {}

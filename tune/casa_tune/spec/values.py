@@ -15,7 +15,7 @@ from casa.config import QUICK, coerce
 from casa.config.plugins import Plugin
 from casa.errors import SettingError
 from casa_tune.spec.nodes import Node, add_once
-from casa_tune.spec.schema import MAX_RUNS
+from casa_tune.spec.schema import MAX_FOLDS, MAX_RUNS
 
 T = TypeVar("T")
 PATH_SETTINGS = ("body.models", "body.vposer", "train.init")
@@ -143,6 +143,15 @@ def seeds(node: Node) -> list[int]:
     if int(node.value) > MAX_RUNS:
         raise node.error(f"{int(node.value):,} seeds are more than the limit of {MAX_RUNS:,} runs")
     return list(range(int(node.value)))
+
+
+def folds(node: Node | None) -> int | None:
+    text = node.text("folds").lower() if node else "off"
+    if node is None or text in ("off", "none"):
+        return None
+    if not re.fullmatch(r"[0-9]{1,4}", text) or not 2 <= int(text) <= MAX_FOLDS:
+        raise node.error(f"folds must be a count from 2 to {MAX_FOLDS:,}, or off, not {text!r}")
+    return int(text)
 
 
 def margin(node: Node | None) -> float | None:

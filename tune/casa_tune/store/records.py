@@ -21,6 +21,7 @@ PluginRef = dict[str, str]
 """A plugin's `path` where it was planned, and the `sha256` that the store keeps it under."""
 Scores = dict[str, float | None]
 BASELINES = BASELINE_NAMES
+_CELLS = ("cells", "reserves")
 OLD_ID = "old"
 """Up to 0.2.0 a store kept one plan for each name, without an id."""
 
@@ -53,6 +54,8 @@ class Job(Record):
     settings: dict[str, Any]
     """Dotted settings for `casa.config.resolve`, the seed among them."""
     objective: str
+    test_digest: str | None = None
+    """The dataset that takes the place of the test split."""
     baseline: str | None = None
     """A baseline's name, where there is nothing to train."""
     restore: bool = False
@@ -77,6 +80,8 @@ class Cell(Record):
     dataset: str
     """The dataset's name, unique in the plan."""
     digest: str
+    test_digest: str | None = None
+    """Of the spec's `test_data`."""
     action: str | None = None
     """Set only where the dataset is run once per action."""
     fold: int | None = None
@@ -125,6 +130,8 @@ class Plan(Record):
     cells: list[Cell]
     grid: dict[str, list[Any]] = field(default_factory=dict)
     folds: int | None = None
+    reserves: list[Cell] = field(default_factory=list)
+    """Under folds, each arm on the ordinary split. The winner's joins `cells` at the end."""
     margin: float | None = None
     test_data: str | None = None
     """The name of the dataset that takes the place of the test split."""
@@ -158,7 +165,8 @@ class Plan(Record):
         """Tells the plans of one name apart. A search keeps its id when it adds its finalists."""
         if not self.fingerprint:
             return OLD_ID
-        keys = self.cells[0].keys if self.search else self.keys
+        compared = self.cells[:1] if self.search else self.compared
+        keys = list(dict.fromkeys(key for cell in compared for key in cell.keys))
         return content_key([self.fingerprint, self.path, self.quick, keys])[:8]
 
     @property
@@ -177,6 +185,11 @@ class Plan(Record):
         return [cell for cell in self.cells if cell.fold or not self.folds]
 
     @property
+    def first_arm(self) -> list[Cell]:
+        """What a search starts from: one cell, or one for each fold."""
+        return [cell for cell in self.compared if cell.arm == self.cells[0].arm]
+
+    @property
     def keys(self) -> list[str]:
         """The distinct runs to train, without the baselines."""
         return list(dict.fromkeys(key for cell in self.cells for key in cell.keys))
@@ -187,8 +200,12 @@ class Plan(Record):
 
     def label(self, cell: Cell) -> str:
         """The arm's name, with its dataset and action where the plan has several."""
-        several = self.cells[0].target != self.cells[-1].target
-        return f"{cell.target}: {cell.arm}" if several else cell.arm
+        several = self.cells[0].target != (self.reserves or self.cells)[-1].target
+        label = f"{cell.target}: {cell.arm}" if several else cell.arm
+        return f"{label} (ordinary split)" if self.folds and not cell.fold else label
+
+    def run_label(self, cell: Cell, seed: int) -> str:
+        return f"{self.label(cell)}, {f'fold {cell.fold}, ' if cell.fold else ''}seed {seed}"
 
     def jobs(self) -> list[Job]:
         """One job for each distinct key. Seed by seed, so that a part is a whole table early."""
@@ -206,6 +223,7 @@ class Plan(Record):
             key=key,
             label=label,
             digest=cell.digest,
+            test_digest=cell.test_digest,
             settings=settings,
             objective=cell.objective,
             code=self.code,
@@ -219,19 +237,24 @@ class Plan(Record):
         reused = set(self.reused)
         for cell in self.cells:
             for name, key in cell.baselines.items():
-                yield self.job(cell, key, f"{cell.target}: {name} baseline", {}, baseline=name)
+                label = f"{cell.target}: {name} baseline" + f", fold {cell.fold}" * bool(cell.fold)
+                yield self.job(cell, key, label, {}, baseline=name)
         for index, seed in enumerate(self.seeds):
             for cell in self.cells:
-                key, label = cell.keys[index], f"{self.label(cell)}, seed {seed}"
+                key, label = cell.keys[index], self.run_label(cell, seed)
                 yield self.job(cell, key, label, {"seed": seed}, reused=key in reused)
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"cells": [cell.to_json() for cell in self.cells]}
+        return super().to_json() | {
+            name: [*map(Cell.to_json, getattr(self, name))] for name in _CELLS
+        }
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:
-        cells = [Cell.from_json(cell) for cell in document["cells"]]
-        return super().from_json({**document, "cells": cells})
+        cells = {
+            name: [*map(Cell.from_json, document[name])] for name in _CELLS if name in document
+        }
+        return super().from_json({**document, **cells})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,6 +265,8 @@ class Result(Record):
     state: State
     objective: str
     digest: str = ""
+    test_digest: str | None = None
+    """The dataset that `test` was measured on, if it was another."""
     config: dict[str, Any] = field(default_factory=dict)
     """Every setting, dotted, as the run used it."""
     val: Scores = field(default_factory=dict)
@@ -271,7 +296,13 @@ class Result(Record):
     @classmethod
     def of(cls, job: Job, state: State, **details: Any) -> Self:
         """The result of a job that has just ended."""
-        details = {"config": job.settings, "plugins": job.plugins, "ended": time.time(), **details}
+        details = {
+            "test_digest": job.test_digest,
+            "config": job.settings,
+            "plugins": job.plugins,
+            "ended": time.time(),
+            **details,
+        }
         return cls(key=job.key, objective=job.objective, digest=job.digest, state=state, **details)
 
     @property

@@ -13,6 +13,8 @@ MOST_TRIALS = 10_000
 class SearchTrial(Record):
     number: int
     key: str
+    other_folds: list[str] = field(default_factory=list)
+    """Under `folds`, `key` is the first fold's run, and these are the others."""
     settings: dict[str, Any]
     """The searched settings only."""
     state: str = "running"
@@ -27,8 +29,19 @@ class SearchTrial(Record):
     def name(self) -> str:
         return f"trial-{self.number}"
 
+    @property
+    def keys(self) -> list[str]:
+        return [self.key, *self.other_folds]
+
     def job(self, plan: Plan) -> Job:
-        return plan.job(plan.cells[0], self.key, self.name, self.settings | {"seed": plan.seeds[0]})
+        return self.jobs(plan)[0]
+
+    def jobs(self, plan: Plan) -> list[Job]:
+        settings = self.settings | {"seed": plan.seeds[0]}
+        return [
+            plan.job(cell, key, self.name + f", fold {cell.fold}" * bool(cell.fold), settings)
+            for cell, key in zip(plan.first_arm, self.keys, strict=True)
+        ]
 
 
 class SearchLog:

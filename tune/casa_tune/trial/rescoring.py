@@ -9,9 +9,10 @@ from casa.config import Config, restore
 from casa.config.parsing import override
 from casa.data.dataset import Dataset
 from casa.errors import Diverged, InputError
+from casa.metrics.scoring import Scored
 from casa.training.key import metric_signatures, scoring_settings
 from casa_tune.store import HISTORY, MODEL, Store, run_path
-from casa_tune.store.breakdown import RECORDINGS, by_recording, changes_in
+from casa_tune.store.breakdown import RECORDINGS, by_recording, changes_in, left_out_of
 from casa_tune.store.records import Job, Result
 from casa_tune.tally import is_settled
 from casa_tune.trial.outcome import assess
@@ -42,6 +43,10 @@ def rescored(
         raise Diverged(source.error)
     if checkpoint is None:
         fields, files = _without_checkpoint(store, source, config)
+        if source.test_digest != job.test_digest:  # Its test scores are of other recordings.
+            fields["test"], files = dict.fromkeys(fields["test"]), {}
+            if fields["left_out"]:
+                fields["left_out"]["test"] = left_out_of(Scored([], []))
     else:
         model = load_model(checkpoint, config.plugins)
         model.config = override(
