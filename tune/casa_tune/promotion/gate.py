@@ -50,7 +50,7 @@ def choose(report: Report, section: Section, arm: str | None, store: Store) -> C
     runs = ranked_runs(row.cell, report.results) if row else []
     if row and not runs and report.plan.folds and section.best and section.best.arm != row.arm:
         raise InputError(
-            f"under `folds` only the best arm, {plain(section.best.arm)}, is trained for promotion. "
+            f"under `folds` only the best arm, {plain(section.best.arm)}, is trained to promote. "
             f"To promote {plain(row.arm)}, run the spec with --set folds=off"
         )
     if row is None or not runs:
