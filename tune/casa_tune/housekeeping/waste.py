@@ -43,7 +43,9 @@ def find_waste(store: Store) -> list[Waste]:
     needed.update(key for key in results if key[:TRAINING_DIGITS] in awaited)
     for plan in plans:
         if plan.search and plan.searching:  # Its trials are in no cell until it ends.
-            needed.update(trial.key for trial in SearchLog(store, plan.search).trials)
+            needed.update(
+                key for trial in SearchLog(store, plan.search).trials for key in trial.keys
+            )
 
     waste = []
     for path, size in sizes.items():

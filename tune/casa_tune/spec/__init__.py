@@ -24,7 +24,6 @@ KEYS = (
     "name",
     "plugins",
     "data",
-    "test_data",
     "seeds",
     "objective",
     "folds",
