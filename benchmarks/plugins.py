@@ -38,6 +38,8 @@ for recipe, more in (("robust", {}), ("paper", {"train.batch_size": 16})):
         name: Run(dataset, resolve({"recipe": recipe} | more | own, IDLE))
         for name, own in CASES.items()
     }
+    for run in runs.values():
+        run.step()  # loads the kernels
     times = {name: [] for name in runs}
     for turn in range(TURNS):
         # Whoever meets a shape first pays for planning its products, so the order rotates.
