@@ -17,7 +17,9 @@ def cross_validated(
     """The cells to train, and under `folds` the reserves: the arms on the ordinary split."""
     if not spec.folds:
         return cells_of(spec), []
-    given = {key for each in (spec.base, spec.grid, spec.space, *spec.arms.values()) for key in each}
+    given = {
+        key for each in (spec.base, spec.grid, spec.space, *spec.arms.values()) for key in each
+    }
     if clash := given.intersection(SETTINGS):
         raise InputError(f"{spec.place(('folds',))}: `folds` sets {min(clash)} itself; remove one")
     places = spec.places | {("data.folds",): spec.place(("folds",))}

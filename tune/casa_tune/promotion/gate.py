@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from casa.aligner import load_model
 from casa.aligner.base import Aligner
-from casa.config import resolve
+from casa.config import restore
 from casa.data.dataset import Dataset, Recording
 from casa.data.seen import Seen, new_to, scorable
 from casa.data.splits import PAIR, split
@@ -15,7 +15,9 @@ from casa.metrics.scoring import score
 from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.tables import plain
 from casa_tune.store import MODEL, Store, run_path
+from casa_tune.store.inputs import stored_plugins
 from casa_tune.store.ledger import Version
+from casa_tune.store.promoted import plugins_of
 from casa_tune.store.records import Result
 from casa_tune.tally import ranked_runs
 
@@ -93,8 +95,10 @@ def against_holder(
     Both are scored on the candidate's validation recordings that neither was trained on. If too few
     are left, all count, which favours the holder: a win still stands, but a loss shows nothing.
     """
-    own, rival = load_model(store.model(candidate.result.key)), load_model(holder.checkpoint(store))
-    config, objective = resolve(candidate.result.config), candidate.result.objective
+    plugins = stored_plugins(store, candidate.result.plugins)
+    own = load_model(store.model(candidate.result.key), plugins)
+    rival = load_model(holder.checkpoint(store), plugins_of(store, holder))
+    config, objective = restore(candidate.result.config, plugins), candidate.result.objective
     splits = split(dataset, config.data)
 
     def measure(model: Aligner, recordings: Sequence[Recording]) -> float | None:
