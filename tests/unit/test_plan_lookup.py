@@ -9,6 +9,7 @@ import pytest
 from casa.errors import InputError
 from casa_tune.plan import prepare
 from casa_tune.plan.lookup import locate
+from casa_tune.search.stages import conclude
 from casa_tune.spec import KEYS, Spec, load_spec, shipped_specs
 from casa_tune.spec.writing import ORIGIN, RESHAPED, fingerprint, recorded_spec, spec_text
 from casa_tune.store import MODEL, open_store, run_path
@@ -147,6 +148,31 @@ def test_the_recorded_spec_gives_the_same_runs(spec, other_data, tmp_path, as_in
     again.write_text(recorded_spec(replace(plan, fingerprint="") if as_in_0_2 else plan))
     assert [cell.keys for cell in planned(again).cells] == [cell.keys for cell in plan.cells]
     assert [cell.arm for cell in planned(again).cells[1:]] == [cell.arm for cell in plan.cells[1:]]
+
+
+def test_a_look_at_a_search_does_not_replace_its_winner(store, spec):
+    small_spec(
+        spec.parent, base={"train.steps": 1000}, search={"trials": 2, "train.lr": [0.1, 0.2]}
+    )
+    full, look = (prepare(spec, store, quick=quick) for quick in (False, True))
+    for plan in (full, look):
+        for key in plan.keys:
+            save_run(store, key, 1.0)
+        conclude(store, plan)
+    for name, plan in {"small": full, look.handle: look}.items():
+        assert planned(f"{store.uri}/winners/{name}.yaml").keys == plan.keys
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "latex", "json", "csv"])
+def test_a_table_names_its_data_recipe_and_overrides(store, spec, other_data, format):
+    prepare(
+        spec,
+        store,
+        data=[other_data.rename(other_data.with_name("others.npz"))],
+        settings={"train.lr": 0.125},
+    )
+    shown = command(store, "report", "small", "--format", format).stdout
+    assert all(part in shown for part in ("others.npz", "paper", "train.lr=0.125"))
 
 
 def test_every_field_of_a_spec_is_written_back(tmp_path):

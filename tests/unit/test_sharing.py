@@ -114,7 +114,7 @@ def test_a_file_that_was_asked_for_too_early_is_seen_once_it_is_there(store, mon
 
 def test_a_removed_checkpoint_is_trained_again_if_it_is_its_arms_best(store, jobs):
     plan = store.plan("small")
-    results = [run for run in train_jobs(store, missing(store, plan)) if run.files]
+    results = [run for run in train_jobs(store, missing(store, plan)) if MODEL in run.files]
     best = min(results, key=lambda result: result.score)
     checkpoint = store.model(best.key)
     for result in results:

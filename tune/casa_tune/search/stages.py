@@ -1,6 +1,5 @@
 """The stages of a search: the trials, then the finalists as arms of the plan, then the winner."""
 
-import io
 import time
 from collections import Counter
 from dataclasses import replace
@@ -8,15 +7,15 @@ from itertools import product
 from statistics import fmean
 from urllib.parse import quote
 
-from ruamel.yaml import YAML
-
 from casa_tune.console.messages import count, say
 from casa_tune.execution.driver import POLL_SECONDS, Driver
 from casa_tune.execution.progress import Display
 from casa_tune.plan import describe
 from casa_tune.plan.keys import Planner
+from casa_tune.spec.writing import arm_spec
 from casa_tune.store import Store
 from casa_tune.store.claims import Claim
+from casa_tune.store.precedence import foremost
 from casa_tune.store.records import Cell, Plan
 from casa_tune.store.search_log import SearchLog
 
@@ -99,25 +98,13 @@ def conclude(store: Store, plan: Plan) -> Plan:
     if not means:
         return plan
     mean, best = min(means, key=lambda pair: pair[1].scale.loss(pair[0]))
-    path = f"winners/{quote(plan.name, safe='')}.yaml"
-    store.write(path, _as_spec(plan, best))
+    stem, spec = f"winners/{quote(plan.name, safe='')}", arm_spec(plan, best, "winner").encode()
+    store.write(path := f"{stem}@{plan.id}.yaml", spec)
+    if foremost([plan, *store.plans(plan.name, skip_damaged=True)]).id == plan.id:
+        store.write(f"{stem}.yaml", spec)
     changes = f" ({describe(best.changes)})" if best.changes else ""
     say(f"Winner: {best.arm}{changes}, validation {best.objective} {mean:.4g}.")
     say(f"Its spec: {store.uri}/{path}")
     plan = replace(plan, search=(plan.search or {}) | {"winner": best.arm})
     store.save_plan(plan)
     return plan
-
-
-def _as_spec(plan: Plan, winner: Cell) -> bytes:
-    spec = {
-        "name": f"{plan.name}-winner",
-        "data": plan.data[0],
-        "seeds": plan.seeds,
-        **({"plugins": [each["path"] for each in plan.plugins]} if plan.plugins else {}),
-        "objective": winner.objective,
-        "base": winner.settings,
-    }
-    content = io.BytesIO()
-    YAML().dump(spec, content)
-    return content.getvalue()

@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from casa_tune.spec.schema import BASE, Spec
-from casa_tune.store.records import Plan, content_key
+from casa_tune.store.records import Cell, Plan, content_key
 
 RESHAPED = ("arms", "left_out", "space", "budget")
 """The fields that a spec file holds in another form. Any other is written under its own name."""
@@ -35,13 +35,21 @@ def recorded_spec(plan: Plan) -> str:
     rows = {cell.arm: _without_action(cell.settings, cell.action) for cell in plan.cells}
     base = rows.pop(plan.cells[0].arm)
     objectives = {cell.objective for cell in plan.cells}
-    document = {"name": plan.name, "data": plan.data, "seeds": plan.seeds, "base": base}
+    document: dict[str, Any] = {"name": plan.name, "data": plan.data, "seeds": plan.seeds}
+    document["base"] = base
     document["objective"] = objectives.pop() if len(objectives) == 1 else None
     document["arms"] = {
         arm: {key: value for key, value in own.items() if key not in base or base[key] != value}
         for arm, own in rows.items()
     }
     return as_yaml(document)
+
+
+def arm_spec(plan: Plan, cell: Cell, suffix: str) -> str:
+    """A spec of one arm alone, named after the plan with a suffix."""
+    own = {"name": f"{plan.name}-{suffix}", "objective": cell.objective, "base": cell.settings}
+    varied = dict.fromkeys(("leave_one_out", "arms", "grid", "search", "quick"))
+    return as_yaml(YAML(typ="safe", pure=True).load(recorded_spec(plan)) | varied | own)
 
 
 def as_yaml(document: Mapping[str, Any]) -> str:
