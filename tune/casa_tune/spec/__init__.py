@@ -26,6 +26,7 @@ KEYS = (
     "data",
     "seeds",
     "objective",
+    "test_data",
     "folds",
     "margin",
     "quick",
