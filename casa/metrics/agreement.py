@@ -9,7 +9,7 @@ import numpy as np
 from casa.metrics.labels import has_pair_with_phases, phases_among
 from casa.metrics.registry import register
 from casa.metrics.sampling import pairs
-from casa.metrics.terms import Terms
+from casa.metrics.terms import Terms, ratio
 
 if TYPE_CHECKING:
     from casa.metrics.embedded import Embedded
@@ -28,19 +28,31 @@ def phase_agreement(train: Embedded, held_out: Embedded) -> Terms | None:
     labelled = [index for index, own in enumerate(phases) if (own >= 0).any()]
     unplaced = getattr(held_out.model, "unplaced", np.asarray)  # a model needs only `embed_all`
     clips = [Clip(unplaced(embedding), embedding) for embedding in held_out.embeddings]
-    terms = []
+    kinds = 1 + max(own.max() for own in phases)
+    terms, by_phase = [], []
     for first, second in pairs(len(labelled)):
         a, b = labelled[first], labelled[second]
         for path, (own, other) in zip(both_ways(clips[a], clips[b]), ((a, b), (b, a)), strict=True):
-            if (share := agreement(path, phases[own], phases[other])) is not None:
-                terms.append((own, other, 100 * share))
-    return Terms.of_pairs(len(held_out), terms)
+            met, asked = _counts(path, phases[own], phases[other], kinds)
+            if asked.any():
+                terms.append((own, other, 100 * met.sum() / asked.sum()))
+                by_phase.append(100 * ratio(met, asked))
+    return Terms.of_pairs(len(held_out), terms, np.array(by_phase))
 
 
 def agreement(path: np.ndarray, own: np.ndarray, other: np.ndarray) -> float | None:
     """The share of a's frames, among those whose phase b has too, that meet their phase in b."""
+    met, asked = _counts(path, own, other, 0)
+    return float(met.sum() / asked.sum()) if asked.any() else None
+
+
+def _counts(
+    path: np.ndarray, own: np.ndarray, other: np.ndarray, kinds: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each phase, the frames of a that meet it in b, and those that could."""
     from casa.align.flexible import middle_matches
 
     asked = np.isin(own, other) & (own >= 0)
     matches = middle_matches(path, len(own))[asked]
-    return float(np.mean((matches >= 0) & (other[matches] == own[asked]))) if asked.any() else None
+    met = (matches >= 0) & (other[matches] == own[asked])
+    return np.bincount(own[asked], met, kinds), np.bincount(own[asked], minlength=kinds)

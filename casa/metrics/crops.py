@@ -51,7 +51,7 @@ def retime(recording: Recording, source: np.ndarray) -> Recording:
     if np.isnan(moved).all():  # the crop lies inside a gap, where the skeleton stands still
         seen = np.flatnonzero(~np.isnan(positions).all(axis=(1, 2)))
         moved[:] = positions[seen[np.abs(seen - source[0]).argmin()]]
-    return replace(recording, positions=moved, events=None, phases=None, pose=None)
+    return replace(recording, positions=moved, events=None, phases=None, marks=None, pose=None)
 
 
 def _draw(length: int, random: np.random.Generator) -> np.ndarray:

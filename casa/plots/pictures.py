@@ -1,6 +1,5 @@
 """Still pictures of a dataset and of an alignment."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,45 +13,32 @@ from matplotlib.patches import Patch
 
 from casa.data.dataset import Dataset, Recording
 from casa.plots.figure import StickFigure, stick_figure
+from casa.plots.match import draw_match
+from casa.plots.pairing import Pairing, moments_of
 
 # A name with dollar signs is text, not a formula.
 _style = rc_context({"text.parse_math": False, "font.size": 9})
 _SPLIT_COLOURS = {"train": "#a6cee3", "validation": "#b2df8a", "test": "#fdbf6f", None: "#dddddd"}
+_EVENT_COLOURS = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
 _POSES = 8
 _ROWS = 60
 _PIXELS = 600
-_TURN = np.radians(35)
 
 
 @_style
-def alignment_picture(
-    recordings: Sequence[Recording],
-    embeddings: Sequence[np.ndarray],
-    path: np.ndarray,
-    event_names: Sequence[str] = (),
-) -> Figure:
+def alignment_picture(pairing: Pairing) -> Figure:
     """The distances between two recordings' frames with the path, beside matched poses."""
-    a, b = recordings
     figure = Figure((13, 4.6), layout="constrained")
     grid = figure.add_gridspec(2, 2, width_ratios=(1, 1.9))
-    matrix = figure.add_subplot(
-        grid[:, 0], xlabel=f"frame of {a.name}", ylabel=f"frame of {b.name}"
-    )
-    x, y = (e[:: -(-len(e) // _PIXELS)].astype(np.float64) for e in embeddings)
-    distances = np.sqrt(np.abs((y * y).sum(1)[:, None] + (x * x).sum(1) - 2 * y @ x.T))
-    extent = (-0.5, len(a) - 0.5, -0.5, len(b) - 0.5)
-    matrix.imshow(distances, "gray", origin="lower", extent=extent, aspect="auto")
-    matrix.set_title("Distance between frames (dark is near)")
-    connected = (np.diff(path, axis=0) >= 0).all()
-    matrix.plot(*path.T, "-" if connected else ".", color="#ff7f0e", ms=3, label="alignment")
-    if event_names and a.events is not None and b.events is not None:
-        known = (a.events >= 0) & (b.events >= 0)
-        matrix.plot(a.events[known], b.events[known], "o", color="#00d49a", label="marked events")
+    matrix = figure.add_subplot(grid[:, 0], title="Distance between frames (dark is near)")
+    draw_match(matrix, pairing, _PIXELS)
     matrix.legend(loc="upper left")
-    figures = [stick_figure(recording) for recording in recordings]
-    pairs = path[_by_movement(figures[0], path[:, 0])]
-    for side, recording in enumerate(recordings):
-        _pose_strip(figure.add_subplot(grid[side, 1]), recording, figures[side], pairs[:, side])
+    recordings, path = (pairing.a.recording, pairing.b.recording), pairing.path
+    if len(path):
+        bodies = [stick_figure(recording) for recording in recordings]
+        pairs = path[_by_movement(bodies[0], path[:, 0])]
+        for side, recording in enumerate(recordings):
+            _pose_strip(figure.add_subplot(grid[side, 1]), recording, bodies[side], pairs[:, side])
     return figure
 
 
@@ -84,14 +70,17 @@ def dataset_picture(dataset: Dataset, summary: dict[str, Any]) -> Figure:
 def _timelines(
     axes: Axes, recordings: list[Recording], splits: list[str | None], dataset: Dataset
 ) -> list[Any]:
-    colours = colormaps["tab10"](np.arange(len(dataset.event_names)) % 10)
+    moments = [moments_of(recording, dataset) for recording in recordings]
+    names = dict.fromkeys(moment.name for own in moments for moment in own)
+    colours = {name: _EVENT_COLOURS[place % 20] for place, name in enumerate(names)}
     for row, (recording, part) in enumerate(zip(recordings, splits, strict=True)):
         seen = np.isfinite(recording.positions[:, :, 0]).mean(1)
         shades = seen[None, :, None] * np.array(to_rgb(_SPLIT_COLOURS[part]))
         axes.imshow(shades, extent=(0, len(recording), row + 0.4, row - 0.4), aspect="auto")
-        if recording.events is not None:
-            known = recording.events >= 0
-            axes.scatter(recording.events[known], [row] * known.sum(), 16, colours[known])
+        if own := moments[row]:
+            axes.scatter(
+                [m.frame for m in own], [row] * len(own), 16, [colours[m.name] for m in own]
+            )
     axes.set(xlim=(0, max(map(len, recordings))), ylim=(len(recordings) - 0.5, -0.5))
     axes.set_yticks(range(len(recordings)), [recording.name[-40:] for recording in recordings])
     return [
@@ -103,7 +92,7 @@ def _timelines(
         Patch(color="#333333", label="darker: more joints missing"),
         *(
             Line2D([], [], color=colour, marker="o", linestyle="", label=f" {name}")
-            for name, colour in zip(dataset.event_names, colours, strict=True)
+            for name, colour in colours.items()
         ),
     ]
 
@@ -111,16 +100,15 @@ def _timelines(
 def _by_movement(body: StickFigure, frames: np.ndarray) -> np.ndarray:
     """Places in `frames` with equal movement between them, so that pauses get no pictures."""
     stride = -(-len(frames) // 100)  # coarse steps, or jitter would count as movement
-    steps = np.nan_to_num(np.diff(body.points[frames[::stride]], axis=0))
+    steps = np.diff(body.points[frames[::stride]], axis=0)
     way = np.concatenate([[0], np.cumsum(np.sqrt(np.square(steps).sum((1, 2))) + 1e-9)])
     places = np.interp(np.linspace(0, way[-1], _POSES), way, stride * np.arange(len(way)))
     return places.round().astype(int)
 
 
 def _pose_strip(axes: Axes, recording: Recording, body: StickFigure, frames: np.ndarray) -> None:
-    turn = _TURN if recording.positions.shape[2] == 3 else 0
-    poses = body.points[frames] @ np.array([[np.cos(turn), 0], [0, 1], [np.sin(turn), 0]])
-    width = max(1.2, 2.1 * np.abs(np.nan_to_num(poses[..., 0])).max())
+    poses = body.points[frames, :, :2]
+    width = max(1.2, 2.1 * np.abs(poses[..., 0]).max())
     for place, (frame, pose) in enumerate(zip(frames, poses, strict=True)):
         points = pose + np.array([place * width, 0])
         colours = [body.colours[joint] for _, joint in body.bones]

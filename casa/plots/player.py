@@ -1,5 +1,6 @@
 """Two skeletons that play in step under a slider, as HTML that needs no other file."""
 
+import base64
 import html
 import json
 from collections.abc import Sequence
@@ -8,62 +9,81 @@ from typing import Any
 
 import numpy as np
 
-from casa.data.dataset import Recording
 from casa.plots.figure import stick_figure
+from casa.plots.pairing import Pairing, Side
 
-_UNIT = 500  # coordinates are stored as whole numbers
+_UNIT = 100  # a coordinate is stored as one signed byte, in hundredths of the figure's radius
 _DEFAULT_FPS = 30.0
+_PIXELS = 72
 
 
-def player_html(
-    a: Recording,
-    b: Recording,
-    path: np.ndarray,
-    event_names: Sequence[str] = (),
-    max_steps: int = 2_000,
-) -> str:
-    """A fragment that plays `path` [P, 2], thinned to `max_steps`. A page may hold several."""
-    steps = path[np.unique(np.linspace(0, len(path) - 1, max_steps).round().astype(int))]
-    seconds = max(
-        (np.ptp(path[:, side]) + 1) / (r.fps or _DEFAULT_FPS) for side, r in enumerate((a, b))
-    )
+def player_html(pairings: Sequence[Pairing], most_frames: int = 4_000) -> str:
+    """A fragment that plays the first of `pairings`. A page may hold several.
+
+    A button with `data-play="N"` in the same `section` switches to pairing N. Longer recordings
+    and paths are thinned to `most_frames`.
+    """
+    sides = {side.recording: side for pairing in pairings for side in (pairing.a, pairing.b)}
+    places = {recording: place for place, recording in enumerate(sides)}
     data = {
         "unit": _UNIT,
-        "seconds": float(seconds),
-        "path": steps.tolist(),
-        "clips": [_clip(r, steps[:, side], event_names) for side, r in enumerate((a, b))],
+        "clips": [_clip(side, most_frames) for side in sides.values()],
+        "scenes": [
+            _scene(each, most_frames) | {"clips": [places[s.recording] for s in (each.a, each.b)]}
+            for each in pairings
+        ],
     }
+    markup, script = (
+        files("casa.plots").joinpath(name).read_text(encoding="utf-8")
+        for name in ("player.html", "player.js")
+    )
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    template = files("casa.plots").joinpath("player.html").read_text(encoding="utf-8")
-    return template.replace("__DATA__", text)
+    return markup.replace("__SCRIPT__", script).replace("__DATA__", text)
 
 
-def player_page(
-    a: Recording, b: Recording, path: np.ndarray, event_names: Sequence[str] = ()
-) -> str:
-    title = html.escape(f"{a.name} and {b.name}, aligned")
+def player_page(pairing: Pairing) -> str:
+    title = html.escape(f"{pairing.a.recording.name} and {pairing.b.recording.name}, aligned")
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{title}</title>"
-        '<body style="font-family:system-ui,sans-serif;max-width:960px;margin:auto;padding:2em">'
-        f'<h1 style="font-size:1.3em">{title}</h1>'
-        f"{player_html(a, b, path, event_names)}</body></html>"
+        f'<meta name="color-scheme" content="light dark"><title>{title}</title>'
+        '<body style="font-family:system-ui,sans-serif;max-width:960px;margin:auto;padding:1em">'
+        f'<h1 style="font-size:1.3em;overflow-wrap:anywhere">{title}</h1>'
+        f"{player_html([pairing])}</body></html>"
     )
 
 
-def _clip(recording: Recording, frames: np.ndarray, event_names: Sequence[str]) -> dict[str, Any]:
-    figure = stick_figure(recording)
-    shown = np.unique(frames)
-    points = np.nan_to_num(figure.points[shown] * _UNIT).round().astype(int)
-    events = [] if recording.events is None else recording.events.tolist()
+def _clip(side: Side, most_frames: int) -> dict[str, Any]:
+    recording, figure = side.recording, stick_figure(side.recording)
+    stride, dims = -(-len(recording) // most_frames), recording.positions.shape[2]
+    points = (figure.points[::stride, :, :dims] * _UNIT).round().clip(-127, 127)
     return {
         "name": recording.name,
         "length": len(recording),
-        "solid": recording.positions.shape[2] == 3,
-        "frames": dict(zip(shown.tolist(), points.reshape(len(shown), -1).tolist(), strict=True)),
-        "joints": np.flatnonzero(np.isfinite(figure.points[0, :, 0])).tolist(),
+        "seconds": len(recording) / (recording.fps or _DEFAULT_FPS),
+        "stride": stride,
+        "dims": dims,
+        "points": _packed(points.astype(np.int8)),
         "bones": figure.bones,
         "colours": figure.colours,
-        "events": [[name, frame] for name, frame in zip(event_names, events, strict=False)],
+        "moments": side.moments,
     }
+
+
+def _scene(pairing: Pairing, most_frames: int) -> dict[str, Any]:
+    steps, carried = pairing.steps, pairing.carried
+    even = np.linspace(0, len(steps) - 1, most_frames).round().astype(int)
+    at_events = np.searchsorted(steps[:, 0], [event.frame for event in carried])
+    distances = pairing.distances(_PIXELS)
+    shades = 255 * (distances - distances.min()) / max(np.ptp(distances), 1e-12)
+    return {
+        "title": pairing.title,
+        "steps": steps[np.union1d(even, at_events)].T.tolist(),
+        "carried": carried,
+        "shades": _packed(shades[::-1].astype(np.uint8)),
+        "across": distances.shape[1],
+    }
+
+
+def _packed(values: np.ndarray) -> str:
+    return base64.b64encode(values.tobytes()).decode()

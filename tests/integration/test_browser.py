@@ -1,12 +1,18 @@
 """The HTML report and MLflow's UI, in headless Chromium."""
 
+import io
 import shutil
 import signal
 import socket
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from casa.data.demo import demo_dataset
+from casa.plots.pairing import Pairing, Side
+from casa.plots.player import player_page
 from casa_tune.store import open_store
 from stores import command, trained
 from sweeps import Casa, small_spec
@@ -42,8 +48,9 @@ def assert_whole(report):
     """Every picture is drawn, the names are text, and the skeletons follow the slider."""
     expect(report.get_by_role("cell", name=MARKUP).first).to_be_visible()
     images = report.locator("img")
-    expect(images).to_have_count(5)
-    titles = ["What each change does", "The grid", "Training", "Embeddings", "Matches"]
+    expect(images).to_have_count(6)
+    titles = ["What each change does", "The grid", "Validation", "Training loss"]
+    titles += ["Embeddings", "Matches"]
     assert [image.get_attribute("alt") for image in images.all()] == titles
     assert all(
         image.evaluate("i => i.decode().then(() => i.naturalWidth)") for image in images.all()
@@ -65,10 +72,48 @@ def test_the_report_works_offline(store, page, tmp_path):
     page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
     page.goto(file.as_uri())
     assert_whole(page)
-    page.set_viewport_size({"width": 420, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 420
+
+    row = page.locator("tr:has([data-play])").nth(2)
+    row.locator("[data-play]").last.click()
+    expect(page.locator("figcaption").first).to_contain_text(row.locator("td").first.inner_text())
+    expect(page.get_by_role("button", name="Pause")).to_be_in_viewport()
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    for verdict in page.locator("td.verdict:visible").all():
+        assert verdict.evaluate("cell => cell.getBoundingClientRect().right") <= 390
+    chart = page.get_by_alt_text("What each change does")
+    assert chart.bounding_box()["width"] * 7.5 / (3.25 * 72) > 11  # the height of its letters
+
+    page.emulate_media(color_scheme="dark")
+    shades = np.array(Image.open(io.BytesIO(chart.screenshot())).convert("L"))
+    assert np.median(shades) < 40 < 200 < shades.max()
     assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
     assert not trouble
+
+
+def test_the_player_follows_keys_and_events_and_shows_what_has_no_match(page):
+    data = demo_dataset(2, frames=60)
+    a, b = (Side(each, data, each.positions[:, :, 0]) for each in data.recordings)
+    frames = np.arange(5, len(a.recording))
+    page.set_content(player_page(Pairing(a, b, np.stack([frames, frames % 20], axis=1))))
+    first, second, key = page.locator("figcaption").all()
+    expect(second).to_contain_text("no match")
+    expect(key.get_by_text("jump")).to_be_visible()
+    for _ in range(5):
+        page.keyboard.press("ArrowRight")
+    expect(second).to_contain_text("frame 5")
+
+    page.get_by_role("button", name="release").click()
+    release, true = (side.recording.events[4] for side in (a, b))
+    expect(first).to_contain_text(f"frame {release}\nat release")
+    said = f"release is carried to frame {release % 20}; the true frame is {true}"
+    expect(page.get_by_text(said)).to_be_visible()
+    page.keyboard.press("Shift+ArrowLeft")
+    expect(first).to_contain_text("at wind_up")
+    for then in ("Pause", "Play"):
+        page.keyboard.press("Space")
+        expect(page.get_by_role("button", name=then)).to_be_visible()
 
 
 def test_the_printed_link_leads_to_runs_their_comparison_and_the_report(store, page):
@@ -79,7 +124,11 @@ def test_the_printed_link_leads_to_runs_their_comparison_and_the_report(store, p
         page.goto(link)
         expect(page.get_by_role("gridcell", name="reference").first).to_be_visible()
         arm = page.get_by_role("link", name=store.plan("small").cells[0].arm, exact=True)
-        address = link.partition("#")[0] + arm.get_attribute("href")
+        address = f"http://127.0.0.1:{port}/" + arm.get_attribute("href")
+        arm.click()
+        expect(page.get_by_role("tab", name="Artifacts")).to_be_visible()
+        page.go_back()
+        expect(page.get_by_role("gridcell", name="by validation")).to_be_visible()
 
         page.get_by_role("checkbox", name="Select all runs").check()
         page.get_by_text("Compare", exact=True).click()

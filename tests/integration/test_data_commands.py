@@ -132,7 +132,7 @@ def test_the_player_plays_in_a_browser(takes):
         page.locator("input.step").fill("30")
         captions = page.locator("figcaption").all_inner_texts()
         assert captions[:2] == [f"{ODD_NAME}\nframe {a}", f"synthetic_000\nframe {b}"]
-        page.get_by_role("button").click()
+        page.get_by_role("button", name="Play").click()
         page.wait_for_function("document.querySelector('input.step').value != 30")
         assert not page.locator("img").count()
         assert not errors

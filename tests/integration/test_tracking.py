@@ -179,7 +179,7 @@ def test_ui_serves_the_runs_on_loopback_and_ends_cleanly(store):
         assert "--port" in casa("ui", "--store", store.uri, "--port", port, status=2).err
     with Casa("ui", "--store", store.uri, "--port", port) as ui:
         line = ui.process.stdout.readline().strip()
-        assert line.startswith(f"small: http://127.0.0.1:{port}/#/experiments/")
+        assert line.startswith(f"small: http://127.0.0.1:{port}/casa#/experiments/")
         assert line.endswith("workflowType=machine_learning")
         api = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id={line.split('/')[-2]}"
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(api) as answer:

@@ -85,7 +85,8 @@ def test_seeds_that_agree_do_not_settle_what_differs_between_people(store):
         text = command(store, "report", "study", "--format", format).stdout
         for words in ("5 test subjects", "base, beats pose: -5.00", "worse", "no effect"):
             assert words in text, format
-        assert f"unclear (about {some['subjects_needed']} subjects)" in text
+        needed = f"unclear (about {some['subjects_needed']} subjects)"
+        assert ("?~unclear" if format == "latex" else needed) in text
     published = publish(store, plan)
     assert published.tags["swings", None, "base"]["intervals"] == "seeds and 5 subjects"
     assert published.metrics["swings", None, "base"]["test/event_error_low"] < 3.1

@@ -7,9 +7,11 @@ import pytest
 
 from casa.batches.corpus import Corpus
 from casa.config import DataConfig
-from casa.data import load_dataset, load_recording
+from casa.data import Dataset, load_dataset, load_recording
 from casa.data.demo import JOINTS, PARENTS, demo_dataset
 from casa.plots.figure import stick_figure
+from casa.plots.pairing import Pairing, Side
+from casa.plots.pictures import alignment_picture
 from casa.preprocess.normalize import Normalizer
 from casa.skeleton.bone_tree import bone_tree
 from casa.skeleton.joint_names import joint_keys
@@ -70,3 +72,24 @@ def test_a_joint_that_is_never_seen_leaves_the_figure_in_one_piece():
     figure = stick_figure(replace(CLIP, positions=positions, parents=PARENTS))
     assert np.isfinite(figure.points).all()
     assert len(figure.bones) + 1 == figure.points.shape[1] == len(JOINTS) - 1
+
+
+def test_a_path_falls_into_stretches_and_a_recurring_event_meets_its_nearest():
+    steps = replace(
+        CLIP, positions=CLIP.positions[:20], events=None, marks=[(2, 0), (9, 0), (16, 0)]
+    )
+    side = Side(
+        steps, Dataset("steps", (steps,), JOINTS, mark_names=("strike",)), np.zeros((20, 1))
+    )
+    path = np.array([*((a, a + 8) for a in range(8)), *((a, a - 12) for a in range(12, 20))])
+    pairing = Pairing(side, side, path)
+    assert [each[[0, -1]].tolist() for each in pairing.stretches] == [
+        [[0, 8], [7, 15]],
+        [[8, -1], [11, -1]],
+        [[12, 0], [19, 7]],
+    ]
+    assert [event[1:] for event in pairing.carried] == [(2, 10, 9), (9, None, None), (16, 4, 2)]
+    legend = alignment_picture(pairing).axes[0].get_legend_handles_labels()[1]
+    assert legend == ["alignment", "jump", "no match", "true events"]
+    nothing = Pairing(side, side, np.empty((0, 2), int))
+    assert alignment_picture(nothing).axes[0].get_legend_handles_labels()[1] == ["no match"]

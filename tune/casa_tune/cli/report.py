@@ -1,12 +1,17 @@
 """`casa report` and `casa results`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from casa.errors import InputError
 from casa.util import file_kinds
 from casa_tune.cli.common import FILE, store_option
+
+if TYPE_CHECKING:
+    from casa_tune.reporting.model import Report
+    from casa_tune.store import Store
 
 SUFFIXES = {
     ".txt": "table",
@@ -23,10 +28,17 @@ SUFFIXES = {
 @click.option(
     "--format",
     "format",
-    type=click.Choice(list(SUFFIXES.values()), case_sensitive=False),
-    help="[default: by the suffix of --out, else table]",
+    type=click.Choice([*SUFFIXES.values(), "tabular"], case_sensitive=False),
+    help="tabular is the main LaTeX table with nothing around it.  "
+    "[default: by the suffix of --out, else table]",
 )
 @click.option("--out", type=FILE, help="Write to this file.")
+@click.option(
+    "--figures",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write each chart into this folder, as a PDF one column wide.",
+)
 @click.option(
     "--metric",
     "metrics",
@@ -46,6 +58,7 @@ def report(
     specs: tuple[str, ...],
     format: str | None,
     out: Path | None,
+    figures: Path | None,
     metrics: tuple[str, ...],
     intervals: str,
     store: str | None,
@@ -67,6 +80,8 @@ def report(
         reporting.terminal.show(summary, reporting.chosen_metrics(summary, metrics))
     else:
         click.echo(reporting.render(summary, opened, format, metrics), nl=False)
+    if figures:
+        _write_figures(summary, opened, figures)
 
 
 @click.command()
@@ -97,9 +112,23 @@ def results(spec: str, by: str, out: Path | None, store: str | None) -> None:
         click.echo(text, nl=False)
 
 
+def _write_figures(summary: "Report", store: "Store", folder: Path) -> None:
+    from casa.data.outputs import Output
+    from casa_tune.reporting.figures import pdf_files
+
+    charts = dict(pdf_files(summary, store))
+    outputs = [Output(folder / name, file_kinds.PICTURE, make_folder=True) for name in charts]
+    for output, (name, chart) in zip(outputs, charts.items(), strict=True):
+        output.write(chart.pdf())
+        click.echo(f"Wrote {folder / name}", err=True)
+    if not charts:
+        click.echo("There is no chart to draw until a run has finished.", err=True)
+
+
 def _format(asked: str | None, out: Path | None) -> str:
     named = SUFFIXES.get(out.suffix.lower() if out else "", "table")
-    if asked and named not in (asked, "table"):  # any format is text, and may go into a .txt
+    # Any format is text, and may go into a .txt.
+    if asked and named not in (asked.replace("tabular", "latex"), "table"):
         raise InputError(f"--format is {asked}, but the name {out} says {named}: change one")
     return asked or named
 

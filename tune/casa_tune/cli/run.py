@@ -84,16 +84,18 @@ def sync(spec: str | None, store: str | None) -> None:
 @click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
 @store_option
 def ui(spec: str | None, port: int, store: str | None) -> None:
-    """Serve MLflow on this machine, and print the links to the runs."""
+    """Serve MLflow on this machine, and print the links to the runs and the promoted models."""
     import signal
     import subprocess
     from contextlib import ExitStack, suppress
 
     from casa_tune.execution.runtime import on_signals
+    from casa_tune.store.ledger import ledgers
     from casa_tune.tracking import experiment_id, try_sync
-    from casa_tune.tracking.client import redacted, runs_link, team_uri
+    from casa_tune.tracking.client import redacted, team_uri
     from casa_tune.tracking.registry import connected
     from casa_tune.tracking.server import HOST, check_port, serving
+    from casa_tune.tracking.view import model_link, runs_link
 
     opened, only = _open(store, spec)
     names = _spec_names(opened, only)
@@ -109,7 +111,11 @@ def ui(spec: str | None, port: int, store: str | None) -> None:
         server = None if team_server else stack.enter_context(serving(opened, port))
         address = redacted(team_server or f"http://{HOST}:{port}")
         for name, experiment in experiments.items():
-            click.echo(f"{name}: {runs_link(address, experiment)}")
+            click.echo(f"{name}: {runs_link(address, experiment, own=not team_server)}")
+        for ledger in ledgers(opened, skip_damaged=True):
+            if any(version.spec in names for version in ledger.versions):
+                link = model_link(address, ledger.name, own=not team_server)
+                click.echo(f"models:/{ledger.name}: {link}")
         if server is None:
             return
         click.echo("Ctrl-C stops the server.", err=True)

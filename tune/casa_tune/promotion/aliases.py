@@ -170,6 +170,7 @@ def _version(
         arm=candidate.row.arm,
         key=result.key,
         digest=candidate.row.cell.digest,
+        data=candidate.row.cell.target,
         objective=result.objective,
         config=result.config,
         val=result.val,

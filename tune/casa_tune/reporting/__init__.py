@@ -1,7 +1,7 @@
 """Reports, from the store alone, so they also work while a sweep runs.
 
-`summary` turns results into a `Report`; `tables` words it; `terminal`, `formats` and `page` lay it
-out. Only `page` and `publication` draw, so only they load matplotlib.
+`summary` turns results into a `Report`; `tables` words it; `terminal`, `formats`, `latex` and
+`page` lay it out. `figures` chooses the charts; only what imports it loads matplotlib.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from casa.errors import InputError
 from casa_tune.plan.lookup import Location, locate
-from casa_tune.reporting import formats, terminal
+from casa_tune.reporting import formats, latex, terminal
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.summary import summarize
 from casa_tune.store import Store
@@ -61,7 +61,9 @@ def render(report: Report, store: Store, format: str, metrics: Sequence[str] = (
         case "markdown":
             return formats.as_markdown(report, metrics)
         case "latex":
-            return formats.as_latex(report, metrics)
+            return latex.as_latex(report, metrics)
+        case "tabular":
+            return latex.as_tabular(report, metrics)
         case "html":
             from casa_tune.reporting.page import as_html
 

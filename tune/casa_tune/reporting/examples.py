@@ -1,65 +1,126 @@
-"""Which models and test recordings a report's pictures show."""
+"""Which runs and test recordings a report's pictures show, and how they are aligned."""
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from casa.config import data_settings
 from casa.data.dataset import Dataset, Recording
-from casa.data.splits import split
 from casa.errors import InputError
-from casa.preprocess.normalize import Normalizer
-from casa_tune.reporting.embeddings import Embeddings, Pair
-from casa_tune.reporting.model import Report, Section
+from casa.plots.pairing import Pairing, Side
+from casa.preprocess.normalize import Normalizer, flat
+from casa_tune.reporting.failures import Failures
+from casa_tune.reporting.model import Report, Row
+from casa_tune.reporting.tables import plain
 from casa_tune.store import Store
-from casa_tune.store.records import Cell
+from casa_tune.store.records import Result
 from casa_tune.tally import ranked_runs
 
 MOST_RECORDINGS = 40
 MOST_FRAMES = 20_000
-PAIRS = 2
+MOST_WARPED_CELLS = 25_000_000
 
 
 @dataclass(frozen=True)
+class Embedded:
+    """The test recordings as one run, or the pose baseline, sees them."""
+
+    title: str
+    data: Dataset
+    embeddings: dict[str, np.ndarray]
+    objective: str
+    timeline: bool = False
+    """The last column is the place on a timeline."""
+
+    @classmethod
+    def of(cls, store: Store, run: Result, arm: str, data: Dataset) -> "Embedded":
+        title = f"{plain(arm)}, seed {run.config.get('seed')}"
+        timeline = bool(run.config.get("model.timeline"))
+        return cls(title, data, store.embeddings(run.key), run.objective, timeline)
+
+    @cached_property
+    def recordings(self) -> dict[str, Recording]:
+        """Those that can be drawn, the labelled ones first."""
+        own = [r for r in self.data.recordings if r.name in self.embeddings]
+        own.sort(key=lambda recording: not recording.labelled)
+        return {r.name: r for r in own if 1 < len(r) <= MOST_FRAMES}
+
+    def pairing(self, a: str, b: str) -> Pairing:
+        """Aligned as the objective aligns them: by DTW for the event error, and else flexibly."""
+        from casa.align import align
+        from casa.align.flexible import Clip, Match
+
+        sides = [Side(self.recordings[name], self.data, self.embeddings[name]) for name in (a, b)]
+        first, second = (side.embedding for side in sides)
+        if self.objective == "event_error" and len(first) * len(second) <= MOST_WARPED_CELLS:
+            path = align(first, second, "dtw")
+        else:
+            clips = (Clip(own[:, :-1] if self.timeline else own, own) for own in (first, second))
+            path = Match(*clips).path
+        return Pairing(sides[0], sides[1], path, f"Aligned by {self.title}")
+
+
 class Examples:
-    models: dict[str, Embeddings]
-    """The best arm first, then its reference and the pose baseline."""
-    recordings: list[Recording]
-    event_names: tuple[str, ...]
+    """Each arm is shown by its best seed on validation."""
 
+    def __init__(self, report: Report, failures: Failures, store: Store) -> None:
+        self.failures, self._report, self._store = failures, report, store
+        self._runs: dict[tuple[str, int], Embedded | None] = {}
 
-def shown_recordings(dataset: Dataset, cell: Cell) -> list[Recording]:
-    """The first test recordings, labelled ones ahead: never picked for how well they align."""
-    test = split(dataset, data_settings(cell.settings)).test
-    drawable = [recording for recording in test if 1 < len(recording) <= MOST_FRAMES]
-    return sorted(drawable, key=lambda recording: not recording.labelled)[:MOST_RECORDINGS]
+    def run(self, row: Row, fold: int = 0) -> Embedded | None:
+        """None until a seed has finished, and where the store lacks the data or the embeddings."""
+        if (row.arm, fold) not in self._runs:
+            self._runs[row.arm, fold] = None
+            runs, data = ranked_runs(row.cells[fold], self._report.results), self.failures.data
+            if runs and data:
+                with suppress(InputError):
+                    self._runs[row.arm, fold] = Embedded.of(self._store, runs[0], row.arm, data)
+        return self._runs[row.arm, fold]
 
+    def pairing(self, row: Row, name: str) -> Pairing | None:
+        """A recording beside a typical one. That is the same whichever arm aligns them."""
+        scores = self.failures.scores(row)
+        run = self.run(row, scores[name].cell if name in scores else 0)
+        if run is None or name not in run.recordings:
+            return None
+        partner = self._partner(name, run)
+        return None if partner is None else run.pairing(name, partner)
 
-def pairs_of(recordings: list[Recording]) -> list[Pair]:
-    """First with last, so that subjects tend to differ; labelled recordings if there are two."""
-    alike = [r for r in recordings if r.labelled]
-    alike = alike if len(alike) > 1 else recordings
-    return list(zip(alike[: min(PAIRS, len(alike) // 2)], reversed(alike), strict=False))
+    @cached_property
+    def models(self) -> list[Embedded]:
+        """The best arm, the arm that it is compared with, and the pose baseline."""
+        runs = [self.run(row) for row in self.failures.leading]
+        if not runs or runs[0] is None or len(runs[0].recordings) < 2:
+            return []
+        best = runs[0]
+        shown = list(best.recordings.values())[:MOST_RECORDINGS]
+        shown += [best.recordings[name] for name in self._typical_pair(best)]
+        alike = [run for run in runs if run and all(r.name in run.embeddings for r in shown)]
+        with suppress(InputError):  # Other test data may lack the joints that the settings name.
+            settings = data_settings(self.failures.leading[0].cells[0].settings)
+            normalizer = Normalizer.for_dataset(best.data, settings)
+            poses = {recording.name: flat(normalizer(recording)) for recording in shown}
+            alike.append(Embedded("pose baseline", best.data, poses, best.objective))
+        return alike
 
+    def typical_pairings(self) -> dict[str, Pairing]:
+        a, b = self._typical_pair(self.models[0])
+        return {model.title: model.pairing(a, b) for model in self.models}
 
-def examples(report: Report, section: Section, store: Store) -> Examples | None:
-    """None until a run has finished, and where the store lacks the data or the embeddings."""
-    best = section.best
-    if best is None:
-        return None
-    try:
-        dataset = store.dataset(best.cells[0].digest)
-    except InputError:
-        return None
-    recordings = shown_recordings(dataset, best.cells[0])
-    models: dict[str, Embeddings] = {}
-    for row in (best, *(row for row in section.rows if row.arm == best.reference)):
-        for result in ranked_runs(row.cells[0], report.results)[:1]:
-            with suppress(InputError):
-                embeddings = store.embeddings(result.key)
-                if all(recording.name in embeddings for recording in recordings):
-                    models[f"{row.arm}, seed {result.config.get('seed')}"] = embeddings
-    if not models or len(recordings) < 2:
-        return None
-    normalizer = Normalizer.for_dataset(dataset, data_settings(best.cells[0].settings))
-    models["pose baseline"] = {r.name: normalizer(r).reshape(len(r), -1) for r in recordings}
-    return Examples(models, recordings, dataset.event_names)
+    def _typical_pair(self, run: Embedded) -> tuple[str, str]:
+        name = self._by_typicality(run)[0]
+        return name, self._partner(name, run) or name
+
+    def _partner(self, name: str, run: Embedded) -> str | None:
+        subject = run.recordings[name].subject
+        others = [other for other in self._by_typicality(run) if other != name]
+        strangers = (other for other in others if run.recordings[other].subject != subject)
+        return next(strangers, next(iter(others), None))
+
+    def _by_typicality(self, run: Embedded) -> list[str]:
+        """From the best arm's median recording outwards; without scores, in file order."""
+        ranked = [name for name in self.failures.ranked if name in run.recordings]
+        order = np.argsort(np.abs(np.arange(len(ranked)) - len(ranked) // 2), kind="stable")
+        return list(dict.fromkeys([*(ranked[place] for place in order), *run.recordings]))

@@ -1,4 +1,4 @@
-"""The report as JSON, CSV, Markdown and LaTeX. In each, a user's names stay text."""
+"""The report as JSON, CSV and Markdown. In each, a user's names stay text."""
 
 import json
 import re
@@ -8,26 +8,11 @@ from typing import Any
 from casa.config import DEFAULT_RECIPE
 from casa.data.table import to_csv
 from casa_tune.reporting.model import Report
-from casa_tune.reporting.notes import headline, notes, origins
-from casa_tune.reporting.tables import Table, plain, tables
+from casa_tune.reporting.notes import descriptions, headline, notes
+from casa_tune.reporting.tables import plain, tables
 
 # An underscore inside a word is text already; `://`, `www.` and `@` would become links.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_LATEX = str.maketrans(
-    {
-        **{symbol: "\\" + symbol for symbol in "&%$#_{}"},
-        **{symbol: "{" + symbol + "}" for symbol in "[]*`"},  # `\\` would take them as options
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-    }
-)
-_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-_NEGATIVE_FIGURE = re.compile(r"^-(?=\d+\.\d+( |$))")
 
 
 def as_json(report: Report) -> str:
@@ -42,51 +27,25 @@ def as_csv(report: Report) -> str:
     return to_csv([columns, *([*map(row.get, columns)] for row in rows)])
 
 
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
+
+
 def as_markdown(report: Report, metrics: Sequence[str] = ()) -> str:
-    def escape(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", text)
+    escape = markdown_text
 
     def line(cells: Sequence[str], bold: bool = False) -> str:
         first, *rest = map(escape, cells)
         return f"| {' | '.join([f'**{first.strip()}**' if bold else first, *rest])} |"
 
     lines = [f"## {escape(headline(report))}"]
+    lines += [line for text in descriptions(report) for line in ("", escape(text))]
     for table in tables(report, metrics):
         rule = line(["---:" if side == "r" else ":---" for side in table.align])
         lines += ["", f"### {escape(table.title)}", "", line(table.header), rule]
         lines += [line(row, i == table.best) for i, row in enumerate(table.body + table.footer)]
-        lines += ["", escape(table.note)] if table.note else []
+        lines += [part for note in table.note.splitlines() for part in ("", escape(note))]
     return "\n".join([*lines, "", *(f"- {escape(note)}" for note in notes(report)), ""])
-
-
-def as_latex(report: Report, metrics: Sequence[str] = ()) -> str:
-    """One `table` for each of the report's tables, to be `\\input` into a paper."""
-    lines = [r"% Needs \usepackage{booktabs}. With graphicx too, wide tables shrink to fit."]
-    lines += [r"\providecommand{\resizebox}[3]{#3}"]
-    for index, table in enumerate(tables(report, metrics)):
-        caption = [f"{table.title}.", *filter(None, [table.note])]
-        caption += origins(report) if index else [f"{headline(report)}.", *notes(report)]
-        lines += ["", r"\begin{table}", r"\centering\small"]
-        lines += [rf"\caption{{{_latex(' '.join(caption))}}}", _SHRINK]
-        lines += [*_tabular(table), r"\end{table}"]
-    return "\n".join([*lines, ""])
-
-
-def _tabular(table: Table) -> Iterator[str]:
-    def line(cells: Sequence[str], bold: bool = False) -> str:
-        first, *rest = (_NEGATIVE_FIGURE.sub("$-$", _latex(cell)) for cell in cells)
-        return " & ".join([rf"\textbf{{{first}}}" if bold else first, *rest]) + r" \\"
-
-    yield from (rf"\begin{{tabular}}{{{table.align}}}", r"\toprule", line(table.header))
-    for part in (table.body, table.footer):
-        yield from [r"\midrule"] if part else []
-        yield from (line(row, part is table.body and i == table.best) for i, row in enumerate(part))
-    yield from (r"\bottomrule", r"\end{tabular}}")
-
-
-def _latex(text: str) -> str:
-    escaped = re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))
-    return re.sub(r"^\(", "{(}", escaped)
 
 
 def _flat(row: dict[str, Any], baseline: bool) -> Iterator[tuple[str, Any]]:

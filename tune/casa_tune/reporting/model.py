@@ -145,6 +145,15 @@ class Section:
     def title(self) -> str:
         return f"{self.spec} on {self.target}" if self.spec else self.target
 
+    def by_validation(self) -> list[Row]:
+        """The arms: the best first, and then by their mean validation objective."""
+
+        def rank(row: Row) -> tuple[bool, bool, float]:
+            mean = row.validation.metrics[self.objective].mean
+            return row is not self.best, mean is None, self.scale.loss(mean or 0)
+
+        return sorted(self.rows, key=rank)
+
     @cached_property
     def digits(self) -> dict[str, int]:
         """The decimals of each metric. A plugin's values may be too small for the usual ones."""
@@ -229,6 +238,11 @@ class Report:
         from casa_tune.reporting.terminal import as_text
 
         return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from casa_tune.reporting.markup import for_notebook
+
+        return for_notebook(self)
 
     def __repr__(self) -> str:
         return f"<Report of {self.name!r}: {self.runs}>"

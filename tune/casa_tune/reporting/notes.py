@@ -7,6 +7,11 @@ from casa_tune.reporting.model import Report
 from casa_tune.reporting.tables import plain
 
 MOST_ERRORS = 3
+PRIORS = {
+    "autoencoder": "augment.vposer varied the poses with a small model that casa fitted to the "
+    "training poses. The paper uses VPoser for this, which needs SMPL data and its licensed files.",
+    "vposer": "augment.vposer varied the poses with VPoser, as in the paper.",
+}
 
 
 def headline(report: Report) -> str:
@@ -18,6 +23,13 @@ def headline(report: Report) -> str:
     whose = "" if len(shrunk) == len(report.plans) else f" of {' and '.join(shrunk)}"
     quick = f"; every run{whose} was shrunk by --quick" if shrunk else ""
     return f"{plain(report.name)}: {', '.join(parts)}{quick}"
+
+
+def descriptions(report: Report) -> list[str]:
+    """The paragraphs of each spec's `description`."""
+    texts = dict.fromkeys(getattr(plan, "description", "") for plan in report.plans)
+    paragraphs = (" ".join(each.split()) for text in texts for each in text.split("\n\n"))
+    return [plain(paragraph) for paragraph in paragraphs if paragraph]
 
 
 def notes(report: Report) -> list[str]:
@@ -56,9 +68,8 @@ def _caveats(report: Report) -> list[str]:
     for objective, scale in {each.objective: each.scale for each in report.sections}.items():
         if scale.favours_clock:
             said.append(f"Counting frames scores best on {objective}: compare the clock's row.")
-    priors = {result.info.get("pose_prior") for result in report.results.values()} - {None}
-    if priors:
-        said.append(f"Pose prior of augment.vposer: {', '.join(sorted(map(plain, priors)))}.")
+    priors = {result.info.get("pose_prior") for result in report.results.values()}
+    said += [meaning for name, meaning in PRIORS.items() if name in priors]
     return said
 
 

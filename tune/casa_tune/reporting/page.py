@@ -1,113 +1,96 @@
 """The report as one HTML file that needs no network and no other file."""
 
 import base64
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from casa.align import align
+from casa.plots.pairing import Pairing
 from casa.plots.player import player_html
-from casa_tune.reporting import charts, embeddings, tables
-from casa_tune.reporting.drawing import SERIES, picture
-from casa_tune.reporting.examples import examples, pairs_of
+from casa_tune.reporting import figures, tables
+from casa_tune.reporting.drawing import Chart
+from casa_tune.reporting.examples import Examples
+from casa_tune.reporting.failures import Failures
+from casa_tune.reporting.markup import rendered
 from casa_tune.reporting.model import Report, Row, Section
-from casa_tune.reporting.notes import headline, notes
-from casa_tune.reporting.tables import Table, plain
+from casa_tune.reporting.notes import descriptions, headline, notes
+from casa_tune.reporting.tables import Table, plain, with_unit
 from casa_tune.spec.writing import recorded_spec
 from casa_tune.store import Store
 
-MOST_FOREST_ROWS = 40
 MOST_ROWS_IN_FULL = 200
 MOST_CHARTED = 16  # sections
 MOST_ILLUSTRATED = 3  # sections
 MOST_TRIALS = 500
+MOST_PLAYED, MOST_PLAYED_FRAMES = 16, 400
 
 
 @dataclass(frozen=True, kw_only=True)
 class Block:
-    """A heading and a caption over one of: a table, an image, a player."""
+    """A heading and a caption over one of: a table, an image, a player. Or over nothing."""
 
-    title: str
+    title: str = ""
     caption: str = ""
     table: Table | None = None
     image: str = ""
     player: str = ""
     folded: bool = False
+    half: bool = False
+    """It may stand beside another."""
+    plays: dict[tuple[int, int], int] = field(default_factory=dict)
+    """For a cell of the table, by row and column, the player's pairing that a click shows."""
 
 
 def as_html(report: Report, store: Store) -> str:
-    illustrated = [section for section in report.sections if section.actions == 1][
-        :MOST_ILLUSTRATED
-    ]
+    single = [section for section in report.sections if section.actions == 1]
+    places = {id(section): place for place, section in enumerate(single)}
     overview = tables.overview_table(report)
-    parts = [("all datasets", [_table(overview)])] if overview.body else []
+    parts = [("On all datasets", [_table(overview)])] if overview.body else []
     for index, section in enumerate(report.sections):
-        blocks = [_table(tables.objective_table(section))]
-        if index < MOST_CHARTED:
-            blocks += _comparisons(section)
+        place = places.get(id(section), math.inf)
+        illustrated = place < MOST_ILLUSTRATED
+        examples = Examples(report, Failures(report, section, store), store)
+        blocks = [_table(tables.objective_table(section), section)]
+        blocks += _images(figures.comparisons(section) if index < MOST_CHARTED else ())
+        blocks += _images(figures.training(section, store) if illustrated else ())
+        if section.effects:
+            caption = "Each value against the setting's first, averaged over the rest of the grid."
+            blocks.append(replace(_table(tables.effect_table(section), section), caption=caption))
         blocks += _figures_in_full(section)
-        if any(section is each for each in illustrated):
-            blocks += [*_curves(section, store), *_pictures(report, section, store)]
-        parts.append((plain(section.title), blocks))
-    search = [_table(table) for table in tables.search_tables(report, MOST_TRIALS) if table.body]
+        if place < MOST_CHARTED:
+            blocks += _where_it_fails(examples, played=illustrated)
+        blocks += _images(figures.learned(examples) if illustrated else ())
+        parts.append((f"On {plain(section.title)}", blocks))
+    search = [table for table in tables.search_tables(report, MOST_TRIALS) if table.body]
     if search:
-        parts.append(("Search", search[::-1]))
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("page.html").render(
+        parts.append(("Search", [_table(table) for table in search[::-1]]))
+    return rendered(
+        "page.html",
         name=plain(report.name),
         status=headline(report).removeprefix(f"{plain(report.name)}: "),
+        descriptions=descriptions(report),
         notes=notes(report),
         parts=parts,
-        searched=bool(search),
         metrics={name: scale for each in report.sections for name, scale in each.scales.items()},
         source="---\n".join(map(recorded_spec, report.plans)),
     )
 
 
-def _table(table: Table, folded: bool = False) -> Block:
-    return Block(title=table.title, table=table, folded=folded)
+def _table(table: Table, section: Section | None = None) -> Block:
+    """Under its title, less what the heading above it says."""
+    title = table.title.removeprefix(f"{plain(section.title)}: " if section else "search: ")
+    is_name = section and title.startswith(f"{section.objective} (")
+    return Block(title=title if is_name else title[0].upper() + title[1:], table=table)
 
 
-def _image(format: str, draw: Callable[..., None], *arguments: Any) -> str:
-    content = base64.b64encode(picture(format, draw, *arguments)).decode()
-    return f"data:image/{'svg+xml' if format == 'svg' else format};base64,{content}"
-
-
-def _comparisons(section: Section) -> Iterator[Block]:
-    compared = [row for row in section.rows if row.by_seed and not row.twin]
-    if compared:
-        chosen = {id(row) for row in _by_validation(section, compared)[:MOST_FOREST_ROWS]}
-        rows = [row for row in compared if id(row) in chosen]
-        caption = (
-            "Large dots are means, lines 95% intervals, small dots single seeds. A verdict also "
-            "corrects for the number of arms, so a line can miss zero and stay unclear."
-        )
-        if len(rows) < len(compared):
-            caption += f" Shown: the {len(rows)} best by validation, of {len(compared)}."
-        image = _image("svg", charts.forest, rows, section)
-        yield Block(title="What each change does", caption=caption, image=image)
-    varied = [item for item in section.plan.grid.items() if len(item[1]) > 1]
-    if len(varied) > 1 and section.best:
-        caption = f"Arm {plain(section.rows[0].cell.variant)}. Outlined: the best by validation."
-        if len(varied) > 2:
-            caption += f" Averaged over {', '.join(plain(name) for name, _ in varied[2:])}."
-        image = _image("svg", charts.heatmap, section, dict(varied[:2]))
-        yield Block(title="The grid", caption=caption, image=image)
-    if section.effects:
-        caption = "Each value against the setting's first, averaged over the rest of the grid."
-        yield replace(_table(tables.effect_table(section)), caption=caption)
+def _images(charts: Iterable[Chart]) -> Iterator[Block]:
+    for chart in charts:
+        image = f"data:image/svg+xml;base64,{base64.b64encode(chart.svg()).decode()}"
+        yield Block(title=chart.title, caption=chart.caption, image=image, half=True)
 
 
 def _figures_in_full(section: Section) -> Iterator[Block]:
-    overview = _table(tables.metric_table(section, tables.usual_metrics(section)))
+    overview = _table(tables.metric_table(section, tables.usual_metrics(section)), section)
     if len(section.rows) > MOST_ROWS_IN_FULL:
         yield replace(overview, caption="The CSV and JSON formats have every other figure.")
         return
@@ -116,53 +99,62 @@ def _figures_in_full(section: Section) -> Iterator[Block]:
         for differences in (False, True):
             table = tables.metric_table(section, list(section.scales), split, differences)
             if table.body:
-                yield _table(replace(table, title=f"{table.title}, in full"), folded=True)
+                block = _table(replace(table, title=f"{table.title}, in full"), section)
+                yield replace(block, folded=True)
 
 
-def _by_validation(section: Section, rows: list[Row]) -> list[Row]:
-    def rank(row: Row) -> tuple[bool, float]:
-        mean = row.validation.metrics[section.objective].mean
-        return mean is None, section.scale.loss(mean or 0)
+def _where_it_fails(examples: Examples, played: bool) -> list[Block]:
+    failures, playlist = examples.failures, _Playlist(examples, played)
+    if not failures.ranked:  # Results of 0.2.0 have no scores by recording.
+        shown = list(examples.typical_pairings().values()) if played and examples.models else []
+        return [
+            Block(title="In step", player=player_html([each], MOST_PLAYED_FRAMES))
+            for each in shown[:1]
+        ]
 
-    return sorted(rows, key=rank)
-
-
-def _curves(section: Section, store: Store) -> Iterator[Block]:
-    first, *others = section.rows
-    rows = [first, *_by_validation(section, others)][: len(SERIES)]
-    histories = {
-        row.arm: [store.history(key) for cell in row.cells for key in cell.keys] for row in rows
+    ranking = failures.recording_table()
+    listed = failures.ranked[: len(ranking.body)]
+    # The worst, and the best for contrast. The second arm's values play too.
+    chosen = [
+        place for place in range(len(listed)) if place < MOST_PLAYED - 1 or place == len(listed) - 1
+    ]
+    cells = {
+        (place, column): (row, listed[place])
+        for place in chosen
+        for column, row in enumerate(failures.leading, 2)
     }
-    if any(any(seeds) for seeds in histories.values()):
-        caption = "The mean over seeds, in a band from the lowest seed to the highest."
-        if len(rows) < len(section.rows):
-            caption += f" Shown: the first arm and the {len(rows) - 1} best others by validation."
-        image = _image("svg", charts.curves, histories, section)
-        yield Block(title="Training", caption=caption, image=image)
+    blocks = [playlist.block(ranking, cells)]
+    for comparison in failures.comparisons:
+        cells = {
+            (place, column): (row, name)
+            for place, name in enumerate(comparison.recordings)
+            for column, row in enumerate((comparison.row, comparison.other), 1)
+        }
+        blocks.append(playlist.block(failures.difference_table(comparison), cells))
+    splits = (failures.event_table(), failures.subject_table())
+    blocks[1:1] = [replace(_table(table), half=True) for table in splits if table.body]
+    caption = f"The test {with_unit(failures.section)}, as the mean over seeds."
+    if playlist.pairings:
+        caption += " Click a blue value to see that arm align the recording with a typical one."
+    player = player_html(playlist.pairings, MOST_PLAYED_FRAMES) if playlist.pairings else ""
+    return [Block(title="Where it fails", caption=caption, player=player), *blocks]
 
 
-def _pictures(report: Report, section: Section, store: Store) -> Iterator[Block]:
-    shown = examples(report, section, store)
-    if shown is None:
-        return
-    yield Block(
-        title="Embeddings",
-        caption="t-SNE of test frames, from each arm's best seed by validation. A good model "
-        "brings the same moment of different recordings together.",
-        image=_image("png", embeddings.tsne, shown.models, shown.recordings, shown.event_names),
-    )
-    pairs = pairs_of(shown.recordings)
-    labelled = all(recording.labelled for recording in pairs[0])
-    aim = " It should pass through the red dots, the true events." if labelled else ""
-    yield Block(
-        title="Matches",
-        caption="Distances between the frames of two test recordings; dark is near. The yellow "
-        f"line is the DTW path.{aim}",
-        image=_image("png", embeddings.matches, shown.models, pairs),
-    )
-    (name, best), (a, b) = next(iter(shown.models.items())), pairs[0]
-    yield Block(
-        title="In step",
-        caption=f"The first pair, aligned by {plain(name)}.",
-        player=player_html(a, b, align(best[a.name], best[b.name]), shown.event_names),
-    )
+class _Playlist:
+    """The pairings of a section's player, each made once."""
+
+    def __init__(self, examples: Examples, played: bool) -> None:
+        self._examples, self._played = examples, played
+        self._places: dict[tuple[str, str], int] = {}
+        self.pairings: list[Pairing] = []
+
+    def block(self, table: Table, cells: dict[tuple[int, int], tuple[Row, str]]) -> Block:
+        plays = {}
+        for cell, (row, name) in cells.items() if self._played else ():
+            if (row.arm, name) not in self._places:
+                if (pairing := self._examples.pairing(row, name)) is None:
+                    continue
+                self._places[row.arm, name] = len(self.pairings)
+                self.pairings.append(pairing)
+            plays[cell] = self._places[row.arm, name]
+        return replace(_table(table), half=True, plays=plays)

@@ -1,15 +1,16 @@
 """What MLflow shows of a report: figures on the parent runs, the page, pictures on the children."""
 
-from functools import cache, cached_property
+from functools import cached_property, partial
 
 from casa.errors import InputError
 from casa_tune.reporting import embeddings
 from casa_tune.reporting.drawing import picture
-from casa_tune.reporting.examples import pairs_of, shown_recordings
-from casa_tune.reporting.model import Report, Row, Section
+from casa_tune.reporting.examples import Embedded
+from casa_tune.reporting.failures import tested_data
+from casa_tune.reporting.model import Report, Row
 from casa_tune.reporting.page import as_html
 from casa_tune.reporting.stats import Interval
-from casa_tune.reporting.tables import against_pose, objective_table
+from casa_tune.reporting.tables import against_pose, covered, objective_table
 from casa_tune.store import Store
 from casa_tune.tally import ranked_runs
 
@@ -29,8 +30,9 @@ class Publication:
     def metrics(self) -> dict[Place, dict[str, float]]:
         return {
             (section.dataset, section.action, row.arm): _figures(row, section.objective)
+            | {"rank": rank}
             for section in self.report.sections
-            for row in section.rows
+            for rank, row in enumerate(section.by_validation(), 1)
         }
 
     @cached_property
@@ -43,7 +45,8 @@ class Publication:
                 line = dict(zip(table.header, cells, strict=True))
                 place = (section.dataset, section.action, row.arm)
                 found[place] = {name: line.get(name) or "-" for name in TAGGED}
-                found[place]["intervals"] = _covered(section)
+                found[place]["intervals"] = covered(section)
+                found[place]["best"] = "by validation" if row is section.best else "-"
                 found[place]["against_pose"] = (
                     against_pose(section) if row is section.best else ""
                 ) or "-"
@@ -62,22 +65,21 @@ class Publication:
             for index, cell in enumerate(cells)
             for rank, result in enumerate(ranked_runs(cell, self.report.results))
         )
-        dataset = cache(self._store.dataset)
         made = {}
         for _, index, key in runs[:MOST_PICTURED_RUNS]:
+            if (data := tested_data(self._store, cells[index])) is None:
+                continue
             try:
-                recordings = shown_recordings(dataset(cells[index].digest), cells[index])
-                embedded = self._store.embeddings(key)
+                run = Embedded.of(self._store, self.report.results[key], cells[index].arm, data)
             except InputError:  # cleaned away
                 continue
-            for pair in pairs_of(recordings)[:1]:
-                made[key] = {"matches.png": picture("png", embeddings.match, embedded, pair)}
+            names = list(run.recordings)
+            alike = [name for name in names if run.recordings[name].labelled]
+            if len(names := alike if len(alike) > 1 else names) > 1:
+                # The first with the last, so that their subjects tend to differ.
+                draw = partial(embeddings.match, pairing=run.pairing(names[0], names[-1]))
+                made[key] = {"matches.png": picture(draw, "png")}
         return made
-
-
-def _covered(section: Section) -> str:
-    unit, count = section.coverage.unit, section.coverage.count
-    return "seeds" if unit == "seeds" else f"seeds and {count} {unit}"
 
 
 def _figures(row: Row, objective: str) -> dict[str, float]:

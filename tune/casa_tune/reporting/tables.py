@@ -1,11 +1,13 @@
 """A report as tables of plain text, which each format then escapes and lays out."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from casa.metrics import Scale
 from casa_tune.reporting.model import UNFINISHED, Report, Row, Section
 from casa_tune.reporting.stats import Interval
 from casa_tune.reporting.verdicts import MOST_SEEDS, MOST_SUBJECTS, Finding
@@ -20,6 +22,11 @@ USUAL_METRICS = (
 )
 VERDICT_WORDS = {"helps": "better", "hurts": "worse"}
 """`no-flip: worse` reads more easily than `no-flip: hurts`."""
+BASELINE_MEANINGS = {
+    "clock": "only counts frames",
+    "pose": "compares the normalised skeletons",
+    "motion": "compares them and their velocities",
+}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -35,7 +42,17 @@ class Table:
     best: int | None = None
     """The row of the body to stress."""
     note: str = ""
-    """Sentences to set under the table."""
+    """Lines to set under the table."""
+    caption: str = ""
+    """For print, where the title is too long for one line."""
+    name: str = ""
+    """What a label for it is made of. By default, the title."""
+    scales: Mapping[str, Scale] = field(default_factory=dict)
+    """Of the columns of scores, by their headers."""
+    against: str = ""
+    """What its differences are taken from."""
+    covered: str = ""
+    """What its intervals are taken over."""
 
     def margins(self) -> list[str]:
         """Each column's longest ` ± 0.30`. Room for it keeps the means under each other."""
@@ -47,6 +64,20 @@ class Table:
             else ""
             for side, column in zip(self.align, zip(*self.body, strict=True), strict=True)
         ]
+
+
+class Slugs:
+    """Names that are safe for a file or a LaTeX label, no two alike."""
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def new(self, *parts: str) -> str:
+        words = (re.sub(r"[^a-z0-9]+", "-", part.lower())[:60].strip("-") for part in parts)
+        stem = "-".join(filter(None, words))
+        names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
+        self._given.add(name := next(each for each in names if each not in self._given))
+        return name
 
 
 def plain(value: Any) -> str:
@@ -66,6 +97,12 @@ def figure(interval: Interval | None, digits: int, signed: bool = False) -> str:
         return "n/a"
     mean = f"{interval.mean:{'+' if signed else ''}.{digits}f}"
     return mean if interval.high is None else f"{mean} ± {interval.high - interval.mean:.{digits}f}"
+
+
+def with_unit(section: Section) -> str:
+    return (
+        f"{section.objective} ({section.scale.unit})" if section.scale.unit else section.objective
+    )
 
 
 def tables(report: Report, metrics: Sequence[str] = ()) -> list[Table]:
@@ -108,6 +145,7 @@ def objective_table(section: Section) -> Table:
     header = ["arm", "seeds", "validation", "test"]
     header += ["difference", "verdict"] if references else []
     title = f"{plain(section.title)}: {_objective(section)}"
+    terms = _terms(section) if section.action is None else []  # not again for each action
     return Table(
         title=f"{title}, against {against}" if references else title,
         header=header,
@@ -115,8 +153,31 @@ def objective_table(section: Section) -> Table:
         footer=[cells(row) for row in section.baselines],
         align="llrrrl"[: len(header)],
         best=_best_index(section),
-        note=" ".join(filter(None, [what_is_covered(section), against_pose(section)])),
+        note="\n".join(filter(None, [against_pose(section), what_is_covered(section), *terms])),
+        caption=f"{with_unit(section)} on {plain(section.title)}",
+        name=section.title,
+        against=against,
+        scales=dict.fromkeys(("validation", "test"), section.scale),
+        covered=covered(section),
     )
+
+
+def _terms(section: Section) -> list[str]:
+    """What the objective and the baselines are."""
+    scale = section.scale
+    unit = f"in {scale.unit}" if scale.unit not in scale.summary else ""
+    meaning = ", ".join(filter(None, [plain(scale.summary), unit]))
+    known = (name for name in section.rows[0].cells[0].baselines if name in BASELINE_MEANINGS)
+    baselines = ", ".join(f"{name} {BASELINE_MEANINGS[name]}" for name in known)
+    return [
+        f"{section.objective}: {meaning}." if meaning else "",
+        f"The baselines are not trained: {baselines}." if baselines else "",
+    ]
+
+
+def covered(section: Section) -> str:
+    unit, count = section.coverage.unit, section.coverage.count
+    return "seeds" if unit == "seeds" else f"seeds and {count} {unit}"
 
 
 def overview_table(report: Report) -> Table:
@@ -124,12 +185,12 @@ def overview_table(report: Report) -> Table:
     whole = [s for s in report.sections if s.action is None]
     specs = list(dict.fromkeys(section.spec for section in whole))
     objectives = {_objective(section) for section in whole}
-    columns: dict[str, None] = {}
+    columns: dict[str, Scale] = {}
     arms: dict[tuple[str, ...], dict[str, str]] = {}
     baselines: dict[tuple[str, ...], dict[str, str]] = {}
     for section in whole if len(whole) > 1 else ():
         column = plain(section.target) + ("" if len(objectives) == 1 else f": {section.objective}")
-        columns[column] = None
+        columns[column] = section.scale
         for row in (*section.rows, *section.baselines):
             name = (*([plain(section.spec)] if len(specs) > 1 else []), plain(row.arm))
             text = _shown(
@@ -155,6 +216,9 @@ def overview_table(report: Report) -> Table:
         body=body,
         footer=footer,
         align="l" * len(leading) + "r" * len(columns),
+        caption=f"Test {' and '.join(sorted({with_unit(section) for section in whole}))}",
+        name="overview",
+        scales=columns,
     )
 
 
@@ -218,6 +282,10 @@ def metric_table(
         footer=[] if differences else [cells(row) for row in section.baselines],
         align="l" + "r" * len(metrics),
         best=None if differences else _best_index(section),
+        caption=f"{split.capitalize()} {what} on {plain(section.title)}",
+        name=f"{section.title} {what}",
+        scales={} if differences else section.scales,
+        covered=covered(section),
     )
 
 
@@ -236,6 +304,9 @@ def effect_table(section: Section) -> Table:
             for effect in section.effects
         ],
         align="llrrl",
+        caption=f"Main effects on {with_unit(section)}",
+        name=f"{section.title} effects",
+        covered=covered(section),
     )
 
 
@@ -271,12 +342,16 @@ def _search_tables(section: Section, most: int) -> list[Table]:
                 for trial in sorted(trials, key=rank)[:most]
             ],
             align="rlrr" + "r" * len(settings),
+            caption=f"Trials of the search, by validation {with_unit(section)}",
+            name="trials",
         ),
         Table(
             title="search: importance, from the finished trials",
             header=["setting", "share"],
             body=[[plain(setting), f"{share:.0%}"] for setting, share in shares],
             align="lr",
+            caption="Importance of the searched settings",
+            name="importance",
         ),
     ]
 

@@ -11,7 +11,7 @@ from rich.style import Style
 from rich.text import Text
 
 from casa_tune.reporting.model import Report
-from casa_tune.reporting.notes import headline, notes
+from casa_tune.reporting.notes import descriptions, headline, notes
 from casa_tune.reporting.tables import Table, tables
 
 GAP = "  "
@@ -22,7 +22,8 @@ COLOURS = {"better": Style(color="green"), "worse": Style(color="red")}
 
 def show(report: Report, metrics: Sequence[str] = (), console: Console | None = None) -> None:
     console = console or Console()
-    console.print(Text(f"{headline(report)}\n", BOLD), soft_wrap=True)
+    console.print(Text(headline(report), BOLD), soft_wrap=True)
+    console.print(Text("\n".join([*descriptions(report), ""])), soft_wrap=not console.is_terminal)
     show_tables(tables(report, metrics), console)
     console.print(Text("\n".join(["", *notes(report)])), soft_wrap=not console.is_terminal)
 
@@ -34,7 +35,8 @@ def show_tables(shown: Sequence[Table], console: Console | None = None) -> None:
     lines: list[list[Segment]] = []
     for table in shown:
         lines += [[], [Segment(table.title, BOLD)], *_lines(table, width)]
-        lines += [[Segment(GAP + line)] for line in textwrap.wrap(table.note, width - len(GAP))]
+        for note in table.note.splitlines():
+            lines += [[Segment(GAP + line)] for line in textwrap.wrap(note, width - len(GAP))]
     console.print(
         Segments(each for line in lines[1:] for each in (*line, Segment.line())), crop=False
     )

@@ -34,6 +34,8 @@ class Version(Record):
     test: Scores
     plan: str = ""
     """As NAME@ID."""
+    data: str = ""
+    """The name of the dataset, with the action if there is one."""
     quick: bool = False
     code: str = ""
     created: float = 0.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+from collections import defaultdict
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,8 @@ from casa_tune.console.messages import say
 from casa_tune.store import Store
 from casa_tune.store.claims import held_keys
 from casa_tune.store.precedence import by_precedence
-from casa_tune.store.records import Plan, content_key
+from casa_tune.store.records import Plan, Result, content_key
 from casa_tune.tracking.client import (
-    VIEW,
     artifact_root,
     database,
     describe_failure,
@@ -20,13 +20,17 @@ from casa_tune.tracking.client import (
     locked,
     team_uri,
 )
-from casa_tune.tracking.layout import Parent, joint_layout, saved_view
+from casa_tune.tracking.curves import mean_curves
+from casa_tune.tracking.layout import Child, Parent, joint_layout
+from casa_tune.tracking.view import NOTE_TAG, VIEW_TAG, saved_view
 from casa_tune.tracking.writer import take_turn
 
 if TYPE_CHECKING:
     from casa_tune.tracking.mirror import Mirror
 
 SYNCED_TAG, STAMP_TAG, REPORTED_TAG = "casa.synced", "casa.stamp", "casa.reported"
+LOOK = 2
+"""Raised when MLflow is to show more of the same results, so that old experiments catch up."""
 REPORT_COPIES = 12
 """The report goes on this many parents at most, since each keeps its own copy."""
 LOCAL_STATE = """
@@ -53,7 +57,7 @@ def sync(store: Store, plan: Plan | str, report: bool = True) -> None:
         results = store.results([*children, *(key for each in plans for key in each.baseline_keys)])
         names = [(key, child.name, child.parent.identity) for key, child in children.items()]
         ends = [(key, result.ended) for key, result in results.items()]
-        state = content_key([store.uri, [each.name for each in parents], names, ends])
+        state = content_key([store.uri, [each.name for each in parents], names, ends, LOOK])
         local = _local_state(store, name)
         if local.get(SYNCED_TAG) == state and local.get(STAMP_TAG) == _stamp(store, local):
             return  # Spares the seconds that it takes to import MLflow.
@@ -62,15 +66,17 @@ def sync(store: Store, plan: Plan | str, report: bool = True) -> None:
 
         take_turn(store, "sync")
         mirror = Mirror(store, name)
-        view = f"mlflow.sharedViewState.{VIEW}"
-        mirror.client.set_experiment_tag(mirror.experiment, view, saved_view(plans[0]))
+        _introduce(mirror, plans[0])
         runs_before = {run.id for run in (*mirror.parents.values(), *mirror.children.values())}
         searching = any(each.search and each.search["id"] in training for each in plans)
         training |= set(children) if searching else set()
+        begun = {path.partition("/")[0] for path in store.names("runs")}
         for key, child in children.items():
-            mirror.child(key, child, results.get(key), key in training)
+            if key in begun or key in results or key in mirror.children:
+                mirror.child(key, child, results.get(key), key in training)
         for parent in parents:
             mirror.parent(parent)
+        _time_searches(mirror, children, results)
         mirror.tidy({parent.identity for parent in parents}, training)
         if not report:
             return
@@ -118,6 +124,27 @@ def _stamp(store: Store, local: dict[str, str]) -> str:
     return content_key([local.get("runs"), ledgers, packages])
 
 
+def _introduce(mirror: Mirror, plan: Plan) -> None:
+    """The experiment's saved view and description."""
+    from casa_tune.reporting.formats import markdown_text
+
+    tags = {VIEW_TAG: saved_view(plan), "mlflow.experimentKind": "custom_model_development"}
+    if getattr(plan, "description", ""):
+        tags[NOTE_TAG] = markdown_text(getattr(plan, "description", ""))
+    for name, text in tags.items():
+        mirror.client.set_experiment_tag(mirror.experiment, name, text)
+
+
+def _time_searches(mirror: Mirror, children: dict[str, Child], results: dict[str, Result]) -> None:
+    """The parent of a search's trials lasts as long as they do together, as an arm's does."""
+    seconds = defaultdict[str, float](float)
+    for key, child in children.items():
+        if child.parent.search and key in results:
+            seconds[child.parent.identity] += results[key].seconds
+    for identity, total in seconds.items():
+        mirror.last(mirror.parents[identity], total)
+
+
 def _publish(
     store: Store, plan: Plan, mirror: Mirror, parents: list[Parent], made: set[str]
 ) -> None:
@@ -128,13 +155,17 @@ def _publish(
     if not results or not parents:
         return
     runs = [*map(mirror.parent, parents), *filter(None, map(mirror.children.get, plan.keys))]
-    state = content_key([plan.id, [(key, result.ended) for key, result in results.items()]])
+    state = content_key([plan.id, [(key, result.ended) for key, result in results.items()], LOOK])
     reported = all(run.tags.get(REPORTED_TAG) == state for run in runs[: len(parents)])
     if reported and made.isdisjoint(run.id for run in runs):
         return
     published = publish(store, plan)
     for index, parent in enumerate(parents):
-        run, cell = mirror.parent(parent), parent.cell
+        cell = parent.cell
+        own = [results[key] for key in cell.keys if key in results]
+        histories = (store.history(each.key) for each in own if each.state == "finished")
+        run = runs[index] = mirror.draw(parent, mean_curves(histories, cell.objective))
+        mirror.last(run, sum(each.seconds for each in own))
         row = cell.dataset, cell.action, cell.arm
         mirror.summarise(run, published.metrics.get(row, {}))
         mirror.retag(run, published.tags.get(row, {}))

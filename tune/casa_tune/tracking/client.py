@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 KEY_TAG = "casa.key"
-VIEW = "casa"
-"""The saved view of the table of runs. MLflow's own shows no metric."""
 NETWORK_DISKS = re.compile("nfs|cifs|smb|lustre|gpfs|beegfs|ceph|panfs|wekafs|afs$|fuse\\.")
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -165,12 +163,6 @@ def experiment_id(client: MlflowClient, store: Store, name: str) -> str:
 def run_id(client: MlflowClient, experiment: str, key: str) -> str | None:
     found = client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
     return found[0].info.run_id if found else None
-
-
-def runs_link(server: str, experiment: str) -> str:
-    """The UI's first page is about generative models; this one is the table of runs."""
-    query = f"viewStateShareKey={VIEW}&workflowType=machine_learning"
-    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?{query}"
 
 
 def describe_failure(store: Store, error: Exception) -> str:

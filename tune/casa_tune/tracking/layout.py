@@ -22,6 +22,8 @@ class Parent:
     """Follows from the settings, since MLflow's params can never change."""
     name: str
     cell: Cell
+    search: bool = False
+    """It holds the trials of a search, and is no arm."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def layout(store: Store, plan: Plan) -> tuple[list[Parent], dict[str, Child]]:
             name = f"{plan.label(cell)[: MAX_NAME - 30]}, seed {seed}{quick}"
             children.setdefault(key, Child(name, parent, cell.settings | {"seed": seed}))
     if plan.search:
-        trials = Parent(plan.search["id"], f"search trials{quick}", plan.cells[0])
+        trials = Parent(plan.search["id"], f"search trials{quick}", plan.cells[0], search=True)
         for trial in SearchLog(store, plan.search).trials:
             children.setdefault(
                 trial.key, Child(trial.name + quick, trials, trial.job(plan).settings)
@@ -52,7 +54,8 @@ def layout(store: Store, plan: Plan) -> tuple[list[Parent], dict[str, Child]]:
 
 def joint_layout(store: Store, plans: list[Plan]) -> tuple[list[list[Parent]], dict[str, Child]]:
     """Each plan's own parents, and all the children. What plans share belongs to the first."""
-    owned, children, taken = [], dict[str, Child](), set[str]()
+    owned: list[list[Parent]] = []
+    children, taken = dict[str, Child](), set[str]()
     for plan in plans:
         parents, own = layout(store, plan)
         new = {key: child for key, child in own.items() if key not in children}
@@ -65,13 +68,6 @@ def joint_layout(store: Store, plans: list[Plan]) -> tuple[list[list[Parent]], d
         for key, child in new.items():
             children[key] = replace(child, parent=first.get(child.parent.identity, child.parent))
     return owned, children
-
-
-def saved_view(plan: Plan) -> str:
-    objectives = dict.fromkeys(cell.objective for cell in plan.cells)
-    columns = [f"metrics.`{split}/{name}`" for name in objectives for split in ("val", "test")]
-    columns += [f"tags.`{name}`" for name in ("test", "difference", "verdict")]
-    return json.dumps({"selectedColumns": columns})
 
 
 def canonical(settings: Mapping[str, Any]) -> dict[str, str]:

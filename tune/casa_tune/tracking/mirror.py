@@ -4,6 +4,7 @@ A child's status is set last, so a child that is still RUNNING is looked at agai
 it lacks is sent.
 """
 
+import json
 import math
 import tempfile
 import time
@@ -12,16 +13,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
 
 from casa.errors import InputError
 from casa_tune.store import Store
-from casa_tune.store.records import Result, content_key
+from casa_tune.store.records import Cell, Result, content_key
 from casa_tune.tracking.client import KEY_TAG, connect, experiment_id, team_uri
-from casa_tune.tracking.layout import STATUS, Child, Parent, canonical, points, result_tags
+from casa_tune.tracking.curves import Curves
+from casa_tune.tracking.layout import (
+    MAX_NAME,
+    STATUS,
+    Child,
+    Parent,
+    canonical,
+    points,
+    result_tags,
+)
 
 PARENT_TAG, NAME_TAG = "mlflow.parentRunId", "mlflow.runName"
 ARM_TAG, STORE_TAG, ENDED_TAG = "casa.arm_id", "casa.store", "casa.ended"
+CURVES_TAG = "casa.curves"
 PAGE = 500
 
 
@@ -32,6 +43,16 @@ class Logged:
     id: str
     status: str
     tags: dict[str, str]
+    began: int
+    """In milliseconds."""
+    ended: int | None
+    has_data: bool
+
+    @classmethod
+    def of(cls, run: Run) -> "Logged":
+        info, has_data = run.info, bool(run.inputs and run.inputs.dataset_inputs)
+        tags = dict(run.data.tags)
+        return cls(info.run_id, info.status, tags, info.start_time, info.end_time, has_data)
 
 
 class Mirror:
@@ -50,7 +71,7 @@ class Mirror:
         token = None
         while True:
             page = self.client.search_runs([self.experiment], max_results=PAGE, page_token=token)
-            yield from (Logged(run.info.run_id, run.info.status, run.data.tags) for run in page)
+            yield from map(Logged.of, page)
             if not (token := page.token):
                 return
 
@@ -61,6 +82,7 @@ class Mirror:
             self.parents[parent.identity] = self._create(tags, None)
         run = self.parents[parent.identity]
         self.retag(run, tags)
+        self._name_data(run, parent.cell)
         if run.status == "RUNNING":
             self.client.log_batch(run.id, params=_params(parent.cell.settings))
             self.end(run, "FINISHED")
@@ -79,9 +101,10 @@ class Mirror:
         tags |= {"casa.arm": child.parent.name} | self._data_tags(child.parent)
         before = self.client.get_run(run.id) if run and not sent else None
         if run is None:
-            began = history[0]["time"] if history else result.ended if result else None
+            began = result.ended - result.seconds if result else history[0]["time"]
             run = self.children[key] = self._create(tags, began)
         self.retag(run, tags)
+        self._name_data(run, child.parent.cell)
         if sent:
             return
         if run.status != "RUNNING":
@@ -130,6 +153,33 @@ class Mirror:
             batch = [Metric(name, value, now, step) for name, value in changed.items()]
             self.client.log_batch(run.id, batch, synchronous=True)
 
+    def draw(self, parent: Parent, curves: Curves) -> Logged:
+        """Give an arm its mean curves. Points cannot be taken back, so new means get a new run."""
+        run, state = self.parent(parent), content_key(curves)
+        if run.tags.get(CURVES_TAG, state) != state:
+            old, kept = run, {name: text for name, text in run.tags.items() if name != CURVES_TAG}
+            self.client.delete_run(old.id)
+            self.parents[parent.identity] = self._create(kept, old.began / 1000)
+            run = self.parent(parent)
+            for child in self.children.values():
+                if child.tags.get(PARENT_TAG) == old.id:
+                    self.retag(child, {PARENT_TAG: run.id})
+        if CURVES_TAG not in run.tags and any(curves.values()):
+            batch = [
+                Metric(name, value, run.began, step)
+                for name, curve in curves.items()
+                for step, value in curve
+            ]
+            tags = {CURVES_TAG: state}
+            self.client.log_batch(run.id, batch, tags=_tags(tags), synchronous=True)
+            run.tags |= tags
+        return run
+
+    def last(self, run: Logged, seconds: float) -> None:
+        """Let a parent's duration be `seconds`."""
+        if run.ended is None or abs(run.ended - run.began - 1000 * seconds) > 2:
+            self.end(run, "FINISHED", run.began / 1000 + seconds)
+
     def upload(self, run: Logged, files: Mapping[str, bytes]) -> None:
         if files:
             with tempfile.TemporaryDirectory() as folder:
@@ -148,8 +198,9 @@ class Mirror:
                 self.client.delete_run(self.parents.pop(identity).id)
 
     def end(self, run: Logged, status: str, at: float | None = None) -> None:
-        self.client.set_terminated(run.id, status, int((at or time.time()) * 1000))
-        run.status = status
+        ended = int((at or time.time()) * 1000)
+        self.client.set_terminated(run.id, status, ended)
+        run.status, run.ended = status, ended
 
     def _is_ours(self, run: Logged) -> bool:
         """On a team's server, another store may use the same experiment."""
@@ -160,11 +211,19 @@ class Mirror:
         tags = {"casa.dataset": cell.target, "casa.data_hash": cell.digest}
         return canonical(tags | {"casa.objective": cell.objective})
 
+    def _name_data(self, run: Logged, cell: Cell) -> None:
+        """Fill MLflow's own column for the dataset."""
+        if not run.has_data:
+            source = json.dumps({"uri": f"datasets/{cell.digest}.npz"})
+            dataset = Dataset(cell.target[:MAX_NAME], cell.digest[:8], "local", source)
+            self.client.log_inputs(run.id, [DatasetInput(dataset)])
+            run.has_data = True
+
     def _create(self, tags: dict[str, str], began: float | None) -> Logged:
         tags = tags | {STORE_TAG: content_key(self.store.uri)}
         start = int((began or time.time()) * 1000)
         run = self.client.create_run(self.experiment, start, tags, tags[NAME_TAG])
-        return Logged(run.info.run_id, "RUNNING", tags)
+        return Logged(run.info.run_id, "RUNNING", tags, start, None, has_data=False)
 
     def retag(self, run: Logged, tags: dict[str, str]) -> None:
         if changed := {name: text for name, text in tags.items() if run.tags.get(name) != text}:

@@ -57,7 +57,7 @@ def register(
         client.create_registered_model(ledger.name)
     for version in ledger.versions:
         if version.sha256 in registered:
-            _restore_files(store, version, registered[version.sha256].source)
+            _restore_files(store, version, registered[version.sha256].source or "")
         else:
             folder = (built or {}).get(version.sha256)
             registered[version.sha256] = _register(store, client, ledger.name, version, folder)
@@ -125,8 +125,6 @@ def _register(
         logged = client.create_logged_model(experiment, "model", source_run_id=run, tags=tags)
         client.log_model_artifacts(logged.model_id, str(folder))
     client.finalize_logged_model(logged.model_id, "READY")
-    fence = "`" * (3 + version.source.count("`"))
-    fits = len(version.source) <= MOST_DESCRIBED
     return client.create_model_version(
         name,
         logged.artifact_location,
@@ -134,8 +132,23 @@ def _register(
         # Without a run, MLflow would look the id up in its default database, not in ours.
         model_id=logged.model_id if run or client.tracking_uri.startswith("http") else None,
         tags=tags,
-        description=f"{fence}yaml\n{version.source}{fence}" if fits else "See spec.yaml.",
+        description=_description(version),
     )
+
+
+def _description(version: Version) -> str:
+    """What the model is, in a line, since MLflow's lists show no more. Then its spec."""
+    from casa_tune.reporting.formats import markdown_text
+
+    splits = (("validation", version.val), ("test", version.test))
+    scores = [(split, own.get(version.objective)) for split, own in splits]
+    said = ", ".join(f"{score:.4g} on {split}" for split, score in scores if score is not None)
+    data = f"{version.data}, " if version.data else ""
+    line = markdown_text(f"{data}arm {version.arm}: {version.objective} {said}")
+    if len(version.source) > MOST_DESCRIBED:
+        return f"{line}\n\nSee spec.yaml."
+    fence = "`" * (3 + version.source.count("`"))
+    return f"{line}\n\n{fence}yaml\n{version.source}{fence}"
 
 
 def _tags(version: Version) -> dict[str, str]:
@@ -143,6 +156,7 @@ def _tags(version: Version) -> dict[str, str]:
         HASH_TAG: version.sha256,
         "casa.spec": version.spec,
         "casa.plan": version.plan or None,
+        "casa.dataset": version.data or None,
         "casa.arm": version.arm,
         "casa.seed": version.config.get("seed"),
         "casa.key": version.key,

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
+from pathlib import Path
 
 import psutil
 
@@ -33,11 +34,14 @@ def serving(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
     """The server, answering. It has no authentication, so it listens on loopback only."""
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += ["--workers", "1", "--artifacts-destination", artifact_address(store)]
+    command += ["--app-name", "casa"]
     settings = {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # Else 16 processes and 2.5 GB.
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(store),  # Not an argument, which `ps` would show.
     }
-    with tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as folder:
+        _declare_app(Path(folder))
+        settings["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.getenv("PYTHONPATH")]))
         env = DEFAULTS | os.environ | settings
         server = subprocess.Popen(command, env=env, stdout=log, stderr=log)
         try:
@@ -51,6 +55,14 @@ def serving(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
             yield server
         finally:
             _end(server.pid)
+
+
+def _declare_app(folder: Path) -> None:
+    """MLflow finds an app by its entry point. This one is there for this server alone."""
+    (package := folder / "casa_ui-0.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: casa-ui\nVersion: 0\n")
+    points = "[mlflow.app]\ncasa = casa_tune.tracking.entrance:create_app\n"
+    (package / "entry_points.txt").write_text(points)
 
 
 def _answers(port: int) -> bool:
