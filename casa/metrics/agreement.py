@@ -40,12 +40,6 @@ def phase_agreement(train: Embedded, held_out: Embedded) -> Terms | None:
     return Terms.of_pairs(len(held_out), terms, np.array(by_phase))
 
 
-def agreement(path: np.ndarray, own: np.ndarray, other: np.ndarray) -> float | None:
-    """The share of a's frames, among those whose phase b has too, that meet their phase in b."""
-    met, asked = _counts(path, own, other, 0)
-    return float(met.sum() / asked.sum()) if asked.any() else None
-
-
 def _counts(
     path: np.ndarray, own: np.ndarray, other: np.ndarray, kinds: int
 ) -> tuple[np.ndarray, np.ndarray]:
