@@ -30,9 +30,9 @@ class Publication:
     def metrics(self) -> dict[Place, dict[str, float]]:
         return {
             (section.dataset, section.action, row.arm): _figures(row, section.objective)
-            | {"rank": rank}
+           
             for section in self.report.sections
-            for rank, row in enumerate(section.by_validation(), 1)
+            for row in section.rows
         }
 
     @cached_property

@@ -131,7 +131,8 @@ def _register(
         run_id=run,
         # Without a run, MLflow would look the id up in its default database, not in ours.
         model_id=logged.model_id if run or client.tracking_uri.startswith("http") else None,
-        tags=tags,
+        # The list of versions shows every tag, so the other scores stay on the logged model.
+        tags={k: v for k, v in tags.items() if k.partition("/")[2] in ("", version.objective)},
         description=_description(version),
     )
 
@@ -153,20 +154,20 @@ def _description(version: Version) -> str:
 
 def _tags(version: Version) -> dict[str, str]:
     tags = {
-        HASH_TAG: version.sha256,
-        "casa.spec": version.spec,
-        "casa.plan": version.plan or None,
         "casa.dataset": version.data or None,
         "casa.arm": version.arm,
+        "casa.objective": version.objective,
+        **{f"val/{name}": value for name, value in version.val.items()},
+        **{f"test/{name}": value for name, value in version.test.items()},
+        "casa.spec": version.spec,
+        "casa.plan": version.plan or None,
         "casa.seed": version.config.get("seed"),
         "casa.key": version.key,
         "casa.data_hash": version.digest,
-        "casa.objective": version.objective,
+        HASH_TAG: version.sha256,
         "casa.code_version": version.code,
         "casa.quick": version.quick or None,
         "casa.forced": "; ".join(version.overridden) or None,
-        **{f"val/{name}": value for name, value in version.val.items()},
-        **{f"test/{name}": value for name, value in version.test.items()},
     }
     return {name: str(value)[:5000] for name, value in tags.items() if value is not None}
 

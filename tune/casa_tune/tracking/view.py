@@ -12,17 +12,18 @@ NOTE_TAG = "mlflow.note.content"
 ENTRANCE = "/casa"
 """On casa's own server: the page that makes the saved views the browser's own."""
 _MODE = "workflowType=machine_learning"  # MLflow's first mode is about generative models
+_LEADING = ("attributes.`Run Name`", "attributes.`Created`", "duration")
 _FIRST = "Objective"
 _FOLDED = ("test", "val", "train", "val_curve", "Model metrics")
 
 
 def saved_view(plan: Plan) -> str:
-    """The arms, best first, with their scores. Of the charts, only the objective's are open."""
+    """The arms with their scores. Of the charts, only the objective's are open."""
     objectives = list(dict.fromkeys(cell.objective for cell in plan.cells))
     scores = [f"{split}/{name}" for name in objectives for split in ("val", "test")]
-    columns = [f"attributes.`{name}`" for name in ("Dataset", "Duration")]
-    columns += [f"metrics.`{name}`" for name in scores]
-    columns += [f"tags.`{name}`" for name in ("best", "test", "difference", "verdict")]
+    tags = {"best": 110, "verdict": 200, "difference": 120, "test": 110}
+    widths = {f"tags.`{name}`": width for name, width in tags.items()}
+    widths |= {f"metrics.`{name}`": 140 for name in scores} | {"attributes.`Dataset`": 200}
     curves = [*(f"val_curve/{name}" for name in objectives), "train/loss"]
     charts = [_chart("LINE", name) for name in curves] + [_chart("BAR", name) for name in scores]
     sections = [
@@ -31,9 +32,9 @@ def saved_view(plan: Plan) -> str:
     ]
     return json.dumps(
         {
-            "selectedColumns": columns,
-            "orderByKey": "metrics.`rank`",
-            "orderByAsc": True,
+            "selectedColumns": list(widths),
+            "columnOrder": [*_LEADING, *widths],
+            "columnWidths": widths,
             "compareRunCharts": charts,
             "compareRunSections": sections,
             "isAccordionReordered": True,
