@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.manifold import trustworthiness
 
 import casa_tune
+from casa_tune.plan import prepare
 from casa_tune.reporting import charts
 from casa_tune.reporting.examples import Embedded, Examples
 from casa_tune.reporting.failures import Failures
@@ -106,3 +107,14 @@ def test_a_notebook_shows_the_tables_with_names_as_text(tmp_path):
     assert re.findall(r">([^<]*)</td>", shown)[6:9] == ["&lt;i&gt;", "2", "7.50 ± 6.35"]
     assert "in % of the action" in shown
     assert "clock only counts frames" in shown
+
+
+def test_a_description_reaches_the_report_and_may_be_written_after_the_runs(tmp_path):
+    store = open_store(tmp_path / "store")
+    plan = prepare(small_spec(tmp_path, description="Is <b> needed?\n"), store)
+    assert "\nIs <b> needed?\n" in command(store, "report", "small").stdout
+    assert "Is &lt;b&gt; needed?" in command(store, "report", "small", "--format", "html").stdout
+    spec = small_spec(tmp_path, description="It is not.")
+    later = command(store, "report", spec)
+    assert ("It is not." in later.stdout, later.stderr) == (True, "")
+    assert prepare(spec, store).handle == plan.handle

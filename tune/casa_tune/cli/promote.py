@@ -32,6 +32,9 @@ def promote(
         raise InputError("--rollback takes neither --arm nor --force")
     from casa_tune.plan.lookup import locate
     from casa_tune.promotion import aliases
+    from casa_tune.promotion.names import model_names
+    from casa_tune.tracking.client import redacted, team_uri
+    from casa_tune.tracking.view import model_link
 
     opened, plan = locate(spec, store)
     if rollback:
@@ -45,6 +48,11 @@ def promote(
         refused |= outcome.refused
     if refused:
         raise SystemExit(1)
+    if not (server := team_uri() or "").startswith("http"):
+        click.echo("`casa ui` prints its link in MLflow's registry.", err=True)
+        return
+    for name in model_names(plan, model).values():
+        click.echo(f"In MLflow: {model_link(redacted(server), name, own=False)}", err=True)
 
 
 COMMANDS: list[click.Command] = [promote]

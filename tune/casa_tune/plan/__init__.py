@@ -96,6 +96,7 @@ def make_plan(
             _check_test_data(spec, planner, own, target[1], other)
     plan = Plan(
         name=spec.name,
+        description=spec.description,
         seeds=spec.seeds,
         cells=cells,
         grid=spec.grid,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from casa.config.plugins import read_plugins
@@ -63,7 +64,7 @@ def listed(plans: list[Plan]) -> str:
 def _of_file(store: Store, file: Path) -> tuple[Plan, list[Plan]]:
     """The file's plan, and all the plans of its name or its path."""
     name, text, path = spec_name(file), read_yaml(file)[1], str(file.resolve())
-    asked, data = None, []
+    asked, data, parsed = None, [], None
     namesakes = store.plans(name)
     # Reading the file would run its plugins, which a plan made from this very text spares.
     as_is = [
@@ -93,6 +94,8 @@ def _of_file(store: Store, file: Path) -> tuple[Plan, list[Plan]]:
     else:
         hint = f". Other specs of that name were run:\n{listed(namesakes)}" if namesakes else ""
         raise InputError(f"{file} was not run in the store {store.uri}: use `casa run`{hint}")
+    if parsed and plan.fingerprint == asked:  # A description is often written after the runs.
+        plan = replace(plan, description=parsed.description)
     return plan, sorted(related, key=lambda each: -each.created)
 
 

@@ -221,6 +221,7 @@ class Report:
         return {
             "format": 1,
             "name": self.name,
+            "description": self.plan.description,
             "quick": any(plan.quick for plan in self.plans),
             "plan": self.plan.handle,
             "data": self.plan.data,

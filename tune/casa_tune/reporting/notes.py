@@ -27,7 +27,7 @@ def headline(report: Report) -> str:
 
 def descriptions(report: Report) -> list[str]:
     """The paragraphs of each spec's `description`."""
-    texts = dict.fromkeys(getattr(plan, "description", "") for plan in report.plans)
+    texts = dict.fromkeys(plan.description for plan in report.plans)
     paragraphs = (" ".join(each.split()) for text in texts for each in text.split("\n\n"))
     return [plain(paragraph) for paragraph in paragraphs if paragraph]
 

@@ -30,7 +30,6 @@ class Publication:
     def metrics(self) -> dict[Place, dict[str, float]]:
         return {
             (section.dataset, section.action, row.arm): _figures(row, section.objective)
-           
             for section in self.report.sections
             for row in section.rows
         }

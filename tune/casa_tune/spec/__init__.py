@@ -12,7 +12,7 @@ from casa.config.plugins import PluginFile
 from casa.errors import InputError
 from casa_tune.spec import values
 from casa_tune.spec.nodes import Node, read_yaml
-from casa_tune.spec.schema import BASE, MAX_NAME, Budget, Resources, Spec
+from casa_tune.spec.schema import BASE, MAX_DESCRIPTION, MAX_NAME, Budget, Resources, Spec
 from casa_tune.spec.sections import Sections, data_path, is_one_line
 from casa_tune.store.records import BASELINES
 
@@ -22,6 +22,7 @@ Location = str | os.PathLike[str]
 SECTIONS = ("base", "leave_one_out", "arms", "grid", "search", "resources")
 KEYS = (
     "name",
+    "description",
     "plugins",
     "data",
     "seeds",
@@ -87,6 +88,7 @@ def load_spec(
     objective = sections.get("objective")
     return Spec(
         name=_name(sections, path),
+        description=_description(sections.get("description")),
         data=[data_path(each, Path.cwd()) for each in data] or reader.data(),
         seeds=values.seeds(sections.get("seeds", Node(DEFAULT_SEEDS, ""))),
         plugins=[plugin.path for plugin in here.plugins],
@@ -133,6 +135,13 @@ def _name(sections: dict[str, Node], path: Path) -> str:
     if not is_one_line(name) or len(quote(name, safe="")) > MAX_NAME:
         raise node.error("the name must be one short line of text")
     return name
+
+
+def _description(node: Node | None) -> str:
+    text = node.text("description").strip() if node and node.value else ""
+    if node and len(text) > MAX_DESCRIPTION:
+        raise node.error(f"the description may have {MAX_DESCRIPTION:,} characters at most")
+    return text
 
 
 def _apply_options(sections: dict[str, Node], options: Mapping[str, Any]) -> dict[str, Node]:

@@ -13,6 +13,7 @@ from casa.errors import InputError
 MAX_RUNS = 100_000
 MAX_FOLDS = 1000
 MAX_NAME = 200
+MAX_DESCRIPTION = 2_500  # escaped, it still fits an MLflow tag
 BASE = "base"
 
 
@@ -46,6 +47,7 @@ class Spec:
     """A field is named as its key in the file, so that `spec.writing` can write it back."""
 
     name: str
+    description: str = ""
     data: list[str]
     """`demo` or absolute paths."""
     seeds: list[int]

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -19,7 +19,7 @@ ORIGIN = ("loaded", "pinned", "overrides", "path", "source", "places")
 
 def fingerprint(spec: Spec) -> str:
     """The same for specs that ask for the same, however they are laid out and wherever they run."""
-    return content_key(_resolved(_document(spec) | {"resources": None}))
+    return content_key(_resolved(_document(replace(spec, description="")) | {"resources": None}))
 
 
 def spec_text(spec: Spec) -> str:

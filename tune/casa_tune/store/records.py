@@ -126,6 +126,7 @@ class Plan(Record):
     """A spec with its data and options, resolved to the keys of its runs."""
 
     name: str
+    description: str = ""
     seeds: list[int]
     cells: list[Cell]
     grid: dict[str, list[Any]] = field(default_factory=dict)

@@ -57,7 +57,9 @@ def sync(store: Store, plan: Plan | str, report: bool = True) -> None:
         results = store.results([*children, *(key for each in plans for key in each.baseline_keys)])
         names = [(key, child.name, child.parent.identity) for key, child in children.items()]
         ends = [(key, result.ended) for key, result in results.items()]
-        state = content_key([store.uri, [each.name for each in parents], names, ends, LOOK])
+        described = [each.description for each in plans]
+        arms = [each.name for each in parents]
+        state = content_key([store.uri, arms, names, ends, described, LOOK])
         local = _local_state(store, name)
         if local.get(SYNCED_TAG) == state and local.get(STAMP_TAG) == _stamp(store, local):
             return  # Spares the seconds that it takes to import MLflow.
@@ -129,8 +131,8 @@ def _introduce(mirror: Mirror, plan: Plan) -> None:
     from casa_tune.reporting.formats import markdown_text
 
     tags = {VIEW_TAG: saved_view(plan), "mlflow.experimentKind": "custom_model_development"}
-    if getattr(plan, "description", ""):
-        tags[NOTE_TAG] = markdown_text(getattr(plan, "description", ""))
+    if plan.description:
+        tags[NOTE_TAG] = markdown_text(plan.description)
     for name, text in tags.items():
         mirror.client.set_experiment_tag(mirror.experiment, name, text)
 
@@ -155,7 +157,9 @@ def _publish(
     if not results or not parents:
         return
     runs = [*map(mirror.parent, parents), *filter(None, map(mirror.children.get, plan.keys))]
-    state = content_key([plan.id, [(key, result.ended) for key, result in results.items()], LOOK])
+    state = content_key(
+        [plan.id, plan.description, [(key, result.ended) for key, result in results.items()], LOOK]
+    )
     reported = all(run.tags.get(REPORTED_TAG) == state for run in runs[: len(parents)])
     if reported and made.isdisjoint(run.id for run in runs):
         return
