@@ -49,7 +49,7 @@ _dataset = lru_cache(maxsize=1)(Store.dataset)  # the tables of its actions and 
 def tested_data(store: Store, cell: Cell) -> Dataset | None:
     """The dataset of a cell's test recordings, if the store still has it."""
     try:
-        return _dataset(store, cell.digest)
+        return _dataset(store, cell.test_digest or cell.digest)
     except InputError:
         return None
 
