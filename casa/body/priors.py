@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from torch.nn.functional import leaky_relu, linear
 
 from casa.body.vposer import load_vposer
 from casa.util.cache import cache_folder
+from casa.util.threads import one_torch_thread
 
 __all__ = ["PosePrior", "fit_pose_prior", "load_vposer"]
 
@@ -68,7 +68,8 @@ def fit_pose_prior(frames: np.ndarray | Tensor) -> PosePrior:
         try:
             _fitted[key] = safetensors.torch.load(path.read_bytes())
         except (OSError, safetensors.SafetensorError):
-            with _one_thread(), torch.enable_grad():
+            # Sums depend on the thread count, and a cached prior must equal anybody else's.
+            with one_torch_thread(), torch.enable_grad():
                 _fitted[key] = _fit(data)
             _remember(path, _fitted[key])
     return PosePrior(_fitted[key])
@@ -147,17 +148,6 @@ def _fold(
     for matrix in ("skip", "out"):
         weights[f"{half}_{matrix}"] *= after[0].reshape(-1, 1)
     weights[f"{half}_bias"] = weights[f"{half}_bias"] * after[0] + after[1]
-
-
-@contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
-    """Sums depend on the thread count, and a cached prior must equal one fitted by anybody else."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _remember(path: Path, weights: dict[str, Tensor]) -> None:

@@ -68,7 +68,7 @@ class Run:
         self.optimizer = Optimizer(config.train, weights, layout.matrices(), layout.learned)
         self.engine = ENGINES[device.type](loss, self.optimizer, self.sampler)
         self._embeds_on = embedding_device(config, weights)
-        self._helpers = helpers if helpers and self._embeds_on.type == "cpu" else Helpers()
+        self.helpers = helpers if helpers and self._embeds_on.type == "cpu" else Helpers()
         self._here = describe(self.engine, fault)
 
         self.steps_done, self.best_step = 0, 0
@@ -108,7 +108,7 @@ class Run:
         if not self._validation_due:
             if self.steps_done in self._link_at:
                 snapshot = yield from self._now()
-                self._links = yield from _awaiting(self._helpers.submit(snapshot.link))
+                self._links = yield from _awaiting(self.helpers.submit(snapshot.link))
             if backlog := self.engine.backlog():
                 yield from _awaiting(backlog)
             self._optimize()
@@ -200,7 +200,7 @@ class Run:
         while len(self._losses) > 1:
             self._log(self._entry())
         entry = self._entry()
-        value = yield from _awaiting(self._helpers.submit(snapshot.validate, self.objective))
+        value = yield from _awaiting(self.helpers.submit(snapshot.validate, self.objective))
         worse = metrics_of(self.config)[self.objective].loss
         best = self.best_score if self.config.train.keep == "best" else None
         if value is None or best is None or worse(value) <= worse(best):

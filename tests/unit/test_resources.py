@@ -27,6 +27,24 @@ def test_gpus_are_used_where_a_node_can_have_them():
 
 
 @pytest.mark.parametrize(
+    ("cores", "memory", "taken", "together"), [(16, 128, 16, 16), (96, 900, 16, 16), (16, 6, 6, 8)]
+)
+def test_a_gpu_trial_takes_the_cores_that_it_has_memory_for(cores, memory, taken, together):
+    granted = grant({}, [NodeKind({"CPU": cores, "GPU": 1, "memory": memory * GIB})], 200, "auto")
+    assert (granted.demand, granted.runs) == ({"CPU": taken, "GPU": 1}, together)
+    assert granted.jobs > granted.runs
+
+
+@pytest.mark.parametrize(
+    ("cores", "asked", "slots"),
+    [(16, {}, 8), (6, {}, 4), (1, {}, 1), (16, {"cpu": 8}, 2), (16, {"gpu": 1}, 1)],
+)
+def test_the_trials_of_a_search_share_a_gpu(cores, asked, slots):
+    node = NodeKind({"CPU": cores, "GPU": 1})
+    assert grant(asked, [node], 100, "auto", search=True).slots == slots
+
+
+@pytest.mark.parametrize(
     ("asked", "device", "message"),
     [
         ({"cpu": 32}, "auto", r"needs 32 CPU, which fits no node.*16 CPU"),

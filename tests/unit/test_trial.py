@@ -8,10 +8,12 @@ import torch
 
 import casa
 from casa.data.splits import split
+from casa.training.engine import CpuEngine
+from casa.training.loop import Turns
 from casa_tune.plan import prepare
 from casa_tune.store import RESUME, open_store, run_path
 from casa_tune.tally import missing
-from casa_tune.trial import group, train_jobs
+from casa_tune.trial import train_jobs
 from casa_tune.trial.events import Tick
 from casa_tune.trial.group import work
 from sweeps import small_spec
@@ -105,28 +107,33 @@ def test_a_worker_that_would_train_something_else_refuses(tmp_path):
 
 def test_a_gpu_out_of_memory_retries_with_fewer_runs(tmp_path, undisturbed, monkeypatch):
     store, jobs = prepared(tmp_path, "store", seeds=4)
-    drive, sizes = group.drive, []
+    turn, sizes = Turns.round, []
 
-    def cramped(runs):
-        sizes.append(len(runs))
-        if len(runs) > 2:
+    def measured(turns):
+        sizes.append(len(turns))
+        return turn(turns)
+
+    def cramped(*arguments):
+        if sizes[-1] > 2:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return drive(runs)
+        return step(*arguments)
 
-    monkeypatch.setattr(group, "drive", cramped)
+    step = CpuEngine.step
+    monkeypatch.setattr(Turns, "round", measured)
+    monkeypatch.setattr(CpuEngine, "step", cramped)
     assert [result.state for result in train_jobs(store, jobs, together=4)] == ["finished"] * 4
-    assert sizes == [4, 2, 2]
+    assert (sizes[0], max(sizes[1:])) == (4, 2)
     assert_same(store, undisturbed, jobs[:2])
 
 
 def test_a_run_that_does_not_fit_alone_fails_and_is_tried_again_next_time(tmp_path, monkeypatch):
     store, jobs = prepared(tmp_path, "store")
 
-    def full(runs):
+    def full(*_):
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     with monkeypatch.context() as patch:
-        patch.setattr(group, "drive", full)
+        patch.setattr(CpuEngine, "step", full)
         results = list(train_jobs(store, jobs, together=2))
     assert [(r.state, r.error) for r in results] == [
         ("failed", "OutOfMemoryError: CUDA out of memory")

@@ -8,7 +8,18 @@ import click
 
 from casa_tune.console.exits import Casa
 
-MODULES = ("run", "report", "show", "promote", "housekeeping", "train", "data", "use", "cluster")
+MODULES = (
+    "run",
+    "report",
+    "show",
+    "promote",
+    "housekeeping",
+    "train",
+    "data",
+    "use",
+    "cluster",
+    "doctor",
+)
 
 
 @click.group(cls=Casa, context_settings={"help_option_names": ["-h", "--help"]})

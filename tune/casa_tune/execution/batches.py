@@ -42,7 +42,7 @@ class Batches(Searcher):
             return None  # Tune would queue more here, while another driver could train them.
         for share, total in self._shares:
             # As many runs to a trial as it may take, but not so many that a slot stays empty.
-            size = min(grant.runs, math.ceil(total / grant.slots / (1 + self._company)))
+            size = min(grant.jobs, math.ceil(total / grant.slots / (1 + self._company)))
             if share.left and (jobs := share.take(size)):
                 self._out[trial_id] = jobs
                 self.handed_out += jobs

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from casa_tune.console.messages import count, say
 from casa_tune.execution.progress import Display
-from casa_tune.execution.resources import Grant, device_of, grant
+from casa_tune.execution.resources import Grant, NodeKind, device_of, grant
 from casa_tune.execution.runtime import connected
 from casa_tune.spec.schema import MAX_RUNS
 from casa_tune.store import Store
@@ -34,7 +34,8 @@ class Driver:
         self.ready = cache(on_ready)
         self.writer = Writer(store, plan)
         self._stack = ExitStack()
-        self._grant: Grant | None = None
+        self._nodes: list[NodeKind] | None = None
+        self._exploring = bool(plan.search)
 
     def __enter__(self) -> Self:
         return self
@@ -47,6 +48,7 @@ class Driver:
 
     def finish(self, jobs: list[Job]) -> None:
         """Do these jobs, or wait for those that another driver on the store has taken."""
+        self._exploring = False
         if not jobs:
             return
         with Claim(self.store, [job.key for job in jobs]) as claim:
@@ -94,20 +96,23 @@ class Driver:
 
     def start(self, claim: Claim) -> Grant:
         """Bring Ray up, once, and check that the sweep can run on it."""
-        if self._grant is None:
+        if self._nodes is None:
             self._stack.enter_context(connected(self.address))
             import ray.tune  # noqa: F401 (before the writer's thread imports much of the same)
 
             from casa_tune.execution.preflight import check_storage, live_nodes, node_kinds
 
-            runs = MAX_RUNS if self.plan.search else len(self.plan.keys)
-            nodes = node_kinds(self.plan.resources) if self.address else live_nodes()
-            self._grant = grant(self.plan.resources, nodes, runs, device_of(self.plan))
+            self._nodes = node_kinds(self.plan.resources) if self.address else live_nodes()
+            self._grant(self._nodes)
             if self.address:
                 check_storage(self.store, claim.path)
             self.writer.start()
             self.ready()
-        return self._grant
+        return self._grant(self._nodes)
+
+    def _grant(self, nodes: list[NodeKind]) -> Grant:
+        runs = MAX_RUNS if self.plan.search else len(self.plan.keys)
+        return grant(self.plan.resources, nodes, runs, device_of(self.plan), self._exploring)
 
     def supervisor(self, claim: Claim, display: Display) -> "Supervisor":
         from casa_tune.execution.supervisor import Supervisor

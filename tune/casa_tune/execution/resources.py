@@ -9,7 +9,12 @@ from casa.errors import InputError
 from casa_tune.store.records import Plan
 
 GIB = 2**30
-RUNS_PER_GPU = 8
+MOST_CORES_PER_GPU = 16
+FEWEST_RUNS_PER_GPU = 8
+"""With more cores there is a run for each, since a run waits while a core validates it."""
+SEARCH_TRIALS_PER_GPU = 8
+WAVES = 4
+"""A GPU trial takes this many times the runs that it trains at once: its GPU idles at its end."""
 MOST_THREADS = 8
 """A step of these small models gains nothing from more."""
 WORKER_MEMORY = GIB
@@ -45,6 +50,11 @@ class Grant:
     def threads(self) -> int:
         return max(1, int(self.demand["CPU"]))
 
+    @property
+    def jobs(self) -> int:
+        """The most that one trial is handed."""
+        return self.runs * (WAVES if "GPU" in self.demand else 1)
+
     def __str__(self) -> str:
         return describe(self.demand)
 
@@ -55,8 +65,14 @@ def device_of(plan: Plan) -> str:
     return next(device for device in ("cuda", "auto", "cpu") if device in devices)
 
 
-def grant(asked: Mapping[str, Any], nodes: Sequence[NodeKind], runs: int, device: str) -> Grant:
-    """`runs` counts the whole plan, not what is left of it.
+def grant(
+    asked: Mapping[str, Any],
+    nodes: Sequence[NodeKind],
+    runs: int,
+    device: str,
+    search: bool = False,
+) -> Grant:
+    """`runs` counts the whole plan, not what is left of it. The trials of a `search` share a GPU.
 
     The last bits of a result depend on the number of threads, which must therefore be the same
     when a sweep is continued.
@@ -65,6 +81,9 @@ def grant(asked: Mapping[str, Any], nodes: Sequence[NodeKind], runs: int, device
     gpu = asked.get("gpu", int(device.startswith("cuda") or (device == "auto" and bool(with_gpu))))
     if not gpu and device.startswith("cuda"):
         raise InputError(f"train.device is {device}, but resources.gpu is 0")
+    if gpu and search and "gpu" not in asked:  # Each of its trials has one run.
+        sharers = min(SEARCH_TRIALS_PER_GPU, _cores_beside(1, with_gpu) // asked.get("cpu", 1))
+        gpu = 1 / 2 ** math.floor(math.log2(max(sharers, 1)))  # Ray rounds other fractions.
     cpu = asked.get("cpu") or (_cores_beside(gpu, with_gpu) if gpu else _cores_alone(nodes, runs))
     demand = {"CPU": cpu, "GPU": gpu, "memory": int(asked.get("memory", 0) * GIB)}
     demand = {name: amount for name, amount in demand.items() if amount}
@@ -80,13 +99,19 @@ def grant(asked: Mapping[str, Any], nodes: Sequence[NodeKind], runs: int, device
         roomy = sum(node.holds(demand | {"memory": WORKER_MEMORY}) for node in nodes)
         if 0 < roomy < slots:
             demand, slots = demand | {"memory": WORKER_MEMORY}, roomy
-    return Grant(demand, asked.get("runs", RUNS_PER_GPU if gpu else 1), slots)
+    together = max(FEWEST_RUNS_PER_GPU, min(int(cpu), MOST_CORES_PER_GPU)) if gpu else 1
+    return Grant(demand, asked.get("runs", together), slots)
 
 
 def _cores_beside(gpu: float, nodes: Sequence[NodeKind]) -> float:
-    shares = [node.resources.get("CPU", 0) * gpu / node.resources["GPU"] for node in nodes]
+    """The GPU's share of its node's cores. Each runs a process, so each needs memory too."""
+
+    def usable(resources: Mapping[str, float]) -> float:
+        return min(resources.get("CPU", 0), resources.get("memory", math.inf) / WORKER_MEMORY)
+
+    shares = [usable(node.resources) * gpu / node.resources["GPU"] for node in nodes]
     share = min([each for each in shares if each] or [1])
-    return min(MOST_THREADS, math.floor(share) or math.floor(share * 100) / 100)
+    return min(MOST_CORES_PER_GPU, math.floor(share) or math.floor(share * 100) / 100)
 
 
 def _cores_alone(nodes: Sequence[NodeKind], runs: int) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from casa.errors import InputError
 from casa_tune.console.messages import duration
 from casa_tune.plan import show
+from casa_tune.reporting.hardware import described
 from casa_tune.reporting.tables import plain
 from casa_tune.store import LOG, Store, run_path
 from casa_tune.store.records import Job, Plan, Result
@@ -104,7 +105,7 @@ def _facts(job: Job, plan: Plan | None, result: Result | None) -> Iterator[str]:
     facts = {"key": job.key, "plan": plan and plan.handle, "objective": job.objective}
     facts["plugins"] = ", ".join(ref["path"] for ref in job.plugins)
     if result:
-        device = ", ".join(filter(None, map(result.info.get, ("device", "precision"))))
+        device = "; then ".join(map(described, result.info.get("hardware", ())))
         facts |= {
             "steps": f"{result.steps:,} in {duration(result.seconds)}",
             "checkpoint": f"of step {result.info['step']}" if "step" in result.info else None,

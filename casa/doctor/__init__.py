@@ -1,0 +1,1 @@
+"""Checks of an installation: `casa doctor`, or `python -m casa.doctor` with only the method."""
