@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before each command that starts Ray, MLflow or a browser, such as a network sandbox.
 SANDBOX ?=
 
-.PHONY: setup demo test test-kernels test-cluster lint
+.PHONY: setup demo test test-gpu-path test-cluster lint
 
 setup: .venv/installed
 
@@ -18,9 +18,9 @@ demo: setup
 test: setup
 	$(SANDBOX) $(BIN)/pytest
 
-test-kernels: setup
-	$(BIN)/pytest tests/cuda_kernels/test_compiled.py
-	TRITON_INTERPRET=1 $(BIN)/pytest tests/cuda_kernels/test_interpreted.py
+test-gpu-path: setup
+	$(BIN)/pytest tests/gpu_path --ignore tests/gpu_path/test_interpreted.py
+	TRITON_INTERPRET=1 $(BIN)/pytest tests/gpu_path/test_interpreted.py
 
 test-cluster: setup
 	$(SANDBOX) $(BIN)/pytest tests/cluster

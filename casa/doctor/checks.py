@@ -47,7 +47,12 @@ def examine() -> Iterator[Finding]:
     yield found("CPU: kernels against plain torch", partial(_agreement, _CPU, plain))
     yield found("CPU: exact resume", partial(_resume, _CPU))
     yield found("CPU: speed", partial(_speed, "cpu", cores, cores))
-    yield from _of_the_gpu(cores)
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        yield Finding("GPU", "skipped", "CUDA_VISIBLE_DEVICES is empty")
+    elif torch.cuda.is_available() or driver_version():
+        yield from _with_a_gpu(cores)
+    else:
+        yield Finding("GPU", "skipped", "torch sees no GPU, and there is no NVIDIA driver")
 
 
 def found(name: str, check: Check) -> Finding:
@@ -73,13 +78,7 @@ def show(findings: Iterable[Finding], as_json: bool) -> int:
     return 0 if healthy else 1
 
 
-def _of_the_gpu(cores: int) -> Iterator[Finding]:
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
-        yield Finding("GPU", "skipped", "CUDA_VISIBLE_DEVICES is empty")
-        return
-    if not (torch.cuda.is_available() or driver_version()):
-        yield Finding("GPU", "skipped", "torch sees no GPU, and there is no NVIDIA driver")
-        return
+def _with_a_gpu(cores: int) -> Iterator[Finding]:
     yield (driver := found("GPU", _gpu))
     if driver.state == "failed":
         return

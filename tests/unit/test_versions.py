@@ -40,7 +40,7 @@ class Lab:
         self.trained, build = 0, Run.__init__
 
         def counted(run, *arguments):
-            self.trained += len(arguments) == 3  # a rehearsal names no objective
+            self.trained += len(arguments) > 2  # a rehearsal names no objective
             build(run, *arguments)
 
         monkeypatch.setattr(Run, "__init__", counted)

@@ -39,7 +39,7 @@ def hardware_notes(plans: Sequence[Plan], results: Mapping[str, Result]) -> Iter
             f"in: {', '.join(arms)}. That is part of those differences."
         )
     elif len(every := set().union(*kinds.values())) > 1:
-        yield f"The runs were trained on different devices or precisions: {'; '.join(sorted(every))}."
+        yield f"The runs had different devices or precisions: {'; '.join(sorted(every))}."
 
 
 def _arithmetic(entry: Mapping[str, str]) -> str:

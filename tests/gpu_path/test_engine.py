@@ -1,29 +1,25 @@
 """The GPU's engine and its control flow, on the stand-ins of `fake_cuda`."""
 
 import math
+from pathlib import Path
 
 import pytest
 import torch
 
+import casa
 import fake_cuda
-from casa.config import RECIPES, resolve
-from casa.devices.helpers import Helpers
+from casa.config import RECIPES
 from casa.errors import Diverged, InputError
 from casa.training.cuda_engine import STREAMS
 from casa.training.loop import drive
-from casa.training.run import Run
-from device_steps import DEMO, SMALL, small_run
+from device_steps import small_run
 
+IDEAS = Path(casa.__file__).parents[1] / "ablations" / "ideas.py"
 SHORT = {"train.steps": 8, "train.validations": 2, "model.depth": 1, "loss.cross_refreshes": 2}
 
 
-@pytest.fixture
-def gpu(monkeypatch):
-    return fake_cuda.install(monkeypatch)
-
-
 def start(settings=None):
-    return small_run(SHORT | fake_cuda.ON_FAKE_GPU | {"train.gpu_kernels": True} | (settings or {}))
+    return small_run(SHORT | fake_cuda.ON_FAKE_GPU | (settings or {}))
 
 
 def finish(*runs):
@@ -107,14 +103,9 @@ def test_no_two_runs_share_a_stream(gpu):
     assert type(first)(*parts).stream is engines[7].stream
 
 
-def test_helpers_change_no_bit_of_a_result():
-    helpers = Helpers(1)
-    try:
-        configs = [resolve(SMALL | SHORT | {"seed": seed}) for seed in range(2)]
-        helped = [Run(DEMO, config, helpers=helpers) for config in configs]
-        waits = [awaited.result() for _ in range(5) for awaited in helped[0].stepping()]
-        assert waits
-        finish(*helped)
-    finally:
-        helpers.close()
-    assert list(map(outcome, helped)) == [outcome(finish(Run(DEMO, each))) for each in configs]
+def test_a_run_with_a_plugin_steps_eagerly(gpu):
+    ideas = {"augment.occlude": True, "model.encoder": "transformer", "loss.smoothness": 0.1}
+    settings = SHORT | fake_cuda.ON_FAKE_GPU | ideas
+    run = finish(small_run(settings, IDEAS))
+    assert gpu.captures == 0 and run.hardware[0]["step"] == "eager"
+    assert outcome(run) == outcome(finish(small_run(settings, IDEAS)))

@@ -31,9 +31,9 @@ def launchable():
 
 @pytest.mark.parametrize("width", [16, 32, 60, 75, kernels.WIDEST_ON_GPU])  # every size of tile
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("gpu", GPUS)
-def test_every_kernel_compiles_and_fits(gpu, dtype, width, triton_on_cpu, monkeypatch):
-    capability, shared_memory = GPUS[gpu]
+@pytest.mark.parametrize("model", GPUS)
+def test_every_kernel_compiles_and_fits(model, dtype, width, triton_on_cpu, monkeypatch):
+    capability, shared_memory = GPUS[model]
     driver = SimpleNamespace(
         get_current_device=lambda: capability,  # Triton keeps what it compiled by device
         get_current_stream=lambda _: 0,

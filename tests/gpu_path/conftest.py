@@ -1,11 +1,20 @@
-"""The Triton kernels, checked without a GPU. `make test-kernels` runs each file in its own process,
-since Triton decides at its import whether it compiles or interprets."""
+"""All that can be checked of the GPU's path without a GPU: `make test-gpu-path`.
+
+test_interpreted.py needs a process of its own, since Triton decides at its import whether it
+compiles or interprets.
+"""
 
 from importlib import import_module
 
 import pytest
 
+import fake_cuda
 from casa.model.kernels import fused
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    return fake_cuda.install(monkeypatch)
 
 
 @pytest.fixture
