@@ -333,7 +333,9 @@ class TrainConfig(Section):
         None, "Start from the weights of this checkpoint file, or of models:/NAME@ALIAS."
     )
     gpu_kernels: bool = setting(
-        False, "On a GPU, use Triton kernels and replay the step as a CUDA graph."
+        True,
+        "On a GPU that passes a self-check, use Triton kernels and replay the step as a CUDA "
+        "graph. Off is plain torch, which is slower.",
     )
     cpu_kernels: bool = setting(
         True, "On a CPU, use casa's own kernels. Off is plain torch, which is slower."

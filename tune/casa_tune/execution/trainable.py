@@ -3,10 +3,12 @@
 import errno
 import json
 import os
+import socket
 import time
 from collections import defaultdict
+from functools import cache
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ray import tune
 
@@ -14,6 +16,9 @@ from casa_tune.execution.preflight import storage_fault
 from casa_tune.store import Store
 from casa_tune.store.records import Job, Result
 from casa_tune.trial.events import Ended, Tick
+
+if TYPE_CHECKING:
+    from casa.devices.helpers import Helpers
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
@@ -33,13 +38,15 @@ class Trial(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         if not config["gpu"]:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        os.environ.update(config["environment"], OMP_NUM_THREADS=str(config["threads"]))
+        # Beside a GPU, one thread takes the steps and the other cores go to helpers.
+        threads = 1 if config["gpu"] else config["threads"]
+        os.environ.update(config["environment"], OMP_NUM_THREADS=str(threads))
         # Only here: the driver imports this module too, and has no need of torch.
         import torch
         from threadpoolctl import threadpool_limits
 
-        torch.set_num_threads(config["threads"])
-        threadpool_limits(config["threads"])
+        torch.set_num_threads(threads)
+        threadpool_limits(threads)
         self.store = Store(config["store"])
         self._begin(config)
 
@@ -51,13 +58,18 @@ class Trial(tune.Trainable):
     def _begin(self, config: dict[str, Any]) -> None:
         from casa_tune.trial.group import work
 
-        self.fatal = storage_fault(self.store, config["probe"])
         self.prunable = config["prunable"]
         self.jobs = decode_jobs(config)
+        self.fatal = storage_fault(self.store, config["probe"])
+        if config["gpu"]:
+            self.fatal = self.fatal or _gpu_fault(self.jobs)
         self.scores: dict[float, list[float]] = defaultdict(list)
         # A search's trial has a job for each fold. They keep in step, so that ASHA sees their mean.
         together = len(self.jobs) if self.prunable else config["together"]
-        self.events = work(self.store, self.jobs, together, self.prunable)
+        # A lone run would only wait for its helper.
+        helped = config["gpu"] and len(self.jobs) > 1 and not (self.prunable or self.fatal)
+        helpers = _helpers(config["threads"] - 1) if helped else None
+        self.events = work(self.store, self.jobs, together, self.prunable, helpers)
 
     def step(self) -> dict[str, Any]:
         events: list[Tick | Ended] = []
@@ -83,3 +95,20 @@ class Trial(tune.Trainable):
 
     def cleanup(self) -> None:
         self.events.close()
+
+
+def _gpu_fault(jobs: list[Job]) -> str | None:
+    """Ray counts a GPU that torch cannot use, and `auto` would then train on the CPU."""
+    from casa.devices.gpu import gpu_fault
+
+    if any(job.settings.get("train.device") != "cpu" for job in jobs) and (fault := gpu_fault()):
+        return f"node {socket.gethostname()} was granted a GPU, but {fault}"
+    return None
+
+
+@cache
+def _helpers(count: int) -> "Helpers":
+    """They take seconds to start, so they serve every trial of this worker, and end with it."""
+    from casa.devices.helpers import Helpers
+
+    return Helpers(count)
