@@ -21,7 +21,7 @@ def test_gpu_workers_start_from_none(laptop, s3, storage, tmp_path):
     node_types = {"gpu": {"resources": resources, "node_config": {}, "max_workers": 1}}
     with servers.RayCluster(s3.env, node_types) as cluster:
         laptop({"RAY_AUTH_TOKEN": cluster.token, "CASA_STORE": storage})
-        spec = small_spec(tmp_path, "scaled")
+        spec = small_spec(tmp_path, "scaled", base={"train.device": "cpu"}, resources={"gpu": 1})
         assert len(cluster.listed("nodes")) == 1
         too_big = casa(
             "submit", spec, "--address", cluster.url, "--set", "resources.cpu=9", status=2

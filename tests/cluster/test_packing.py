@@ -4,8 +4,9 @@ from casa_tune.trial import train_jobs
 from sweeps import assert_mirrored, casa, small_spec
 
 
-def test_a_gpu_trial_trains_several_runs_together_to_the_results_they_get_alone(tmp_path):
-    spec = small_spec(tmp_path, seeds=4, base={"train.steps": 20})
+def test_a_gpu_trial_trains_runs_together_with_helpers_to_the_results_they_get_alone(tmp_path):
+    base = {"train.steps": 20, "train.device": "cpu"}
+    spec = small_spec(tmp_path, seeds=4, base=base, resources={"gpu": 1})
     packed, alone = open_store(tmp_path / "packed"), open_store(tmp_path / "alone")
     fake_gpu = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
     casa("run", spec, "--store", packed.uri, env=fake_gpu)

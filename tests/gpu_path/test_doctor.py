@@ -8,12 +8,12 @@ from click.testing import CliRunner
 
 import fake_cuda
 from casa.devices import self_check
-from casa.doctor import checks, compare, fast_step
+from casa.doctor import checks, compare, fast_step, throughput
 from casa.training import run
 from casa_tune.cli import main
 
 CPU = torch.device("cpu")
-TINY = {"model.depth": 1, "train.cpu_kernels": False}
+TINY = {"model.depth": 1, "model.timeline": False, "train.cpu_kernels": False}
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +75,7 @@ def test_the_gpus_checks_run_in_order(recordable, fault, monkeypatch):
     for module in (checks, run):
         monkeypatch.setattr(module, "choose_device", lambda _: CPU)
     monkeypatch.setattr(checks, "gpu_fault", lambda: None)
+    monkeypatch.setattr(throughput, "_score", lambda _: None)  # slow, and done in the test above
     monkeypatch.setattr(self_check, "_compare", lambda _: (fault, False))
     found = {each.check: each for each in checks._with_a_gpu(cores=1)}
     failed = [name for name, each in found.items() if each.state != "ok"]

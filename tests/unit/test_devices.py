@@ -110,7 +110,10 @@ def test_a_failed_check_or_a_wide_model_turns_the_kernels_off(check_that):
 
 def test_helpers_change_no_bit_of_a_result(tmp_path):
     base = {"train.steps": 6, "train.validations": 2, "loss.cross_refreshes": 1}
-    arms = {"plugin": {"model.encoder": "transformer", "model.width": 8}, "wild": {"train.lr": 1e12}}
+    arms = {
+        "plugin": {"model.encoder": "transformer", "transformer.heads": 2},
+        "wild": {"train.lr": 1e12},
+    }
     spec = small_spec(tmp_path, seeds=1, base=base, arms=arms, plugins=[str(IDEAS)])
     helped, alone = open_store(tmp_path / "helped"), open_store(tmp_path / "alone")
     plan, _ = prepare(spec, helped), prepare(spec, alone)
