@@ -161,13 +161,23 @@ def test_a_cancelled_job_and_a_lost_node_lose_nothing(cluster, storage, tmp_path
 
 
 def test_run_attaches_to_the_cluster_and_takes_its_gpu(cluster, tmp_path):
-    spec = small_spec(tmp_path, "attached", base={"train.steps": 300})
+    base = {"train.steps": 300, "train.device": "cpu"}
+    spec = small_spec(tmp_path, "attached", base=base, resources={"gpu": 1})
     (with_gpu,) = (n["node_id"] for n in cluster.listed("nodes") if "GPU" in n["resources_total"])
     with Casa("run", spec, "--address", cluster.address, "--store", tmp_path / "shared") as command:
         trials = command.until(cluster.trials)
         command.finish()
     assert [trial["node_id"] for trial in trials] == [with_gpu]
     assert_mirrored(open_store(tmp_path / "shared"), "attached")
+
+
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="the fake GPU would be real")
+def test_a_gpu_that_torch_cannot_use_stops_the_sweep(cluster, tmp_path):
+    store = open_store(tmp_path / "shared")
+    spec = small_spec(tmp_path, "driverless")
+    stopped = casa("run", spec, "--address", cluster.address, "--store", store.uri, status=1)
+    assert "was granted a GPU, but torch" in stopped.err and "No NVIDIA driver" in stopped.err
+    assert not store.results(store.plan("driverless").keys)
 
 
 def test_a_search_reports_its_trials(cluster, storage, tmp_path):
