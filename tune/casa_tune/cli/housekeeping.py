@@ -88,7 +88,7 @@ def clean(dry_run: bool, yes: bool, store: str | None) -> None:
     from rich.filesize import decimal
 
     from casa_tune.housekeeping.waste import find_waste, remove
-    from casa_tune.store import open_store
+    from casa_tune.store import MODEL, open_store
 
     opened = open_store(store)
     waste = sorted(find_waste(opened), key=lambda each: (each.reason, str(each.path)))
@@ -102,6 +102,8 @@ def clean(dry_run: bool, yes: bool, store: str | None) -> None:
         click.echo(f"  {size} in {len(files)} {'file' if len(files) == 1 else 'files'} {reason}")
         for each in files if dry_run else ():
             click.echo(f"    {each.path}")
+    if any(str(each.path).endswith(MODEL) for each in waste):
+        click.echo("Those runs keep their scores, but a metric added later will read n/a for them.")
     if dry_run:
         return
     if yes or _confirmed():

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from casa.errors import InputError
-from casa_tune.cli.common import data_option, quick_option, set_option, store_option
+from casa_tune.cli.common import (
+    data_option,
+    plugin_option,
+    quick_option,
+    set_option,
+    store_option,
+    version_options,
+)
 
 if TYPE_CHECKING:
     from casa_tune.store import Store
@@ -19,7 +26,9 @@ RESYNC_SECONDS = 30
 @click.argument("spec")
 @data_option
 @set_option
+@plugin_option
 @quick_option
+@version_options
 @click.option("--dry-run", is_flag=True, help="List the runs and which are done; train nothing.")
 @click.option("--address", metavar="HOST:PORT", help="Train on this Ray cluster, or on `auto`.")
 @store_option
@@ -27,7 +36,10 @@ def run(
     spec: str,
     data: tuple[str, ...],
     settings: dict[str, str],
+    plugins: tuple[str, ...],
     quick: bool,
+    reuse: bool,
+    retrain: tuple[str, ...],
     dry_run: bool,
     address: str | None,
     store: str | None,
@@ -38,23 +50,31 @@ def run(
     the same command again.
     """
     from casa_tune.execution.runtime import check_address
-    from casa_tune.plan import make_plan, prepare
-    from casa_tune.spec import load_spec
+    from casa_tune.plan import prepare
     from casa_tune.store import open_store
 
     check_address(address)
     opened = open_store(store)
+    plan = prepare(
+        spec,
+        opened,
+        data,
+        settings,
+        quick,
+        plugins=plugins,
+        reuse=reuse,
+        retrain=retrain,
+        dry_run=dry_run,
+    )
     if dry_run:
         from casa_tune.plan.listing import list_runs
 
-        plan, _ = make_plan(load_spec(spec, data, settings), quick)
         click.echo(list_runs(opened, plan))
         return
 
     from casa_tune.reporting import print_table
     from casa_tune.sweep import execute
 
-    plan = prepare(spec, opened, data, settings, quick)
     counts = execute(opened, plan, address)
     print_table(opened, opened.plan(plan.handle))  # A search has added its finalists.
     raise SystemExit(counts.exit_status)

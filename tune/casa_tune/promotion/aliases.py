@@ -17,6 +17,7 @@ from casa_tune.reporting.tables import plain
 from casa_tune.spec.writing import recorded_spec
 from casa_tune.store import Store
 from casa_tune.store.claims import exclusively
+from casa_tune.store.inputs import stored_plugins
 from casa_tune.store.ledger import Ledger, Version
 from casa_tune.store.records import Plan
 from casa_tune.tracking import package, registry
@@ -115,7 +116,7 @@ def _promote(
     if refusals and not force:
         return Outcome(refused, [*refusals, "--force promotes it all the same"], refused=True)
 
-    with package.packaged(checkpoint) as folder:
+    with package.packaged(checkpoint, stored_plugins(store, result.plugins)) as folder:
         if fault := package.fault(folder, dataset, result.objective, candidate.score):
             return Outcome(refused, [fault], refused=True)
         with _alone(store, name):

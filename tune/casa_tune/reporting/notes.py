@@ -3,6 +3,7 @@
 from collections import Counter
 
 from casa_tune.plan.origin import origin
+from casa_tune.plan.versions import mixed_versions
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.tables import plain
 
@@ -35,6 +36,7 @@ def descriptions(report: Report) -> list[str]:
 def notes(report: Report) -> list[str]:
     return [
         *origins(report),
+        *(plain(line) for plan in report.plans for line in mixed_versions(plan)),
         *_outcome(report),
         *_caveats(report),
         *_on_splits(report),

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlparse
 
 from casa_tune.store import Store
 from casa_tune.store.ledger import Ledger, Version, ledgers
+from casa_tune.store.promoted import plugins_of
 from casa_tune.tracking.client import (
     artifact_address,
     connect,
@@ -82,7 +83,11 @@ def mirror(store: Store, client: MlflowClient, ledger: Ledger, seize: str | None
 def _packaged(store: Store, version: Version, built: Path | None = None) -> Iterator[Path]:
     from casa_tune.tracking.package import packaged
 
-    with nullcontext(built) if built else packaged(version.checkpoint(store)) as folder:
+    with (
+        nullcontext(built)
+        if built
+        else packaged(version.checkpoint(store), plugins_of(store, version)) as folder
+    ):
         if version.plan:  # Up to 0.2.0 the source lacked the command's options.
             (folder / "spec.yaml").write_text(version.source, encoding="utf-8")
         yield folder
