@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from casa_tune.execution.trainable import decode_jobs
 from casa_tune.plan import prepare
 from casa_tune.search.searcher import Searcher
 from casa_tune.search.study import importances
@@ -55,9 +56,9 @@ def test_a_search_prunes_trains_its_finalists_and_writes_the_winner(tmp_path):
     assert again.out == done.out
 
 
-def searcher_for(folder, search):
+def searcher_for(folder, search, **sections):
     store = open_store(folder / "store")
-    plan = prepare(small_spec(folder, search=search), store)
+    plan = prepare(small_spec(folder, search=search, **sections), store)
     idle = SimpleNamespace(verdict=None, labels={})
     return Searcher(plan, SearchLog(store, plan.search), idle, idle)
 
@@ -122,3 +123,13 @@ def test_pruned_trials_do_not_make_a_dummy_setting_important(tmp_path):
     assert importances(log)["real"] == pytest.approx(1, abs=0.1)
     del log.trials[4:]
     assert importances(log) == {}
+
+
+def test_under_folds_a_trial_has_a_run_for_each_and_scores_their_mean(tmp_path):
+    searcher = searcher_for(tmp_path, {"trials": 2, "train.lr": {"log": [1e-5, 1e-2]}}, folds=2)
+    jobs = decode_jobs(searcher.suggest("a"))
+    assert [job.settings["data.fold"] for job in jobs] == [1, 2]
+    for job, score in zip(jobs, (1.0, 4.0), strict=True):
+        searcher.log.store.save_result(Result.of(job, "finished", val={job.objective: score}))
+    searcher.on_trial_complete("a", {"done": True})
+    assert [(trial.state, trial.score) for trial in searcher.log.trials] == [("finished", 2.5)]

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import casa
@@ -8,10 +9,11 @@ from casa.config import resolve
 from casa.data.demo import demo_dataset
 from casa.data.splits import split
 from casa.errors import InputError, SettingError
+from casa.metrics.scoring import score
 from casa_tune.plan import prepare
 from casa_tune.plan.folds import with_winners
 from casa_tune.promotion import gate
-from casa_tune.store import open_store
+from casa_tune.store import MODEL, open_store, run_path
 from casa_tune.sweep import winners
 from casa_tune.tally import missing
 from casa_tune.trial import train_jobs
@@ -97,7 +99,11 @@ def test_a_sweep_pools_its_folds_and_ends_with_the_winner_on_the_ordinary_split(
         ({"folds": 1}, "folds must be a count"),
         ({"folds": 9}, r"line \d+: 9 folds are too many"),
         ({"folds": 2, "base": {"data.fold": 2}}, "sets data.fold itself"),
+        ({"folds": 2, "test_data": "small.npz"}, "keep one"),
         ({"margin": "5%"}, "margin must be a number"),
+        ({"test_data": "gone.npz"}, "there is no"),
+        ({"test_data": "bare.npz"}, "lacks the labels that event_error needs"),
+        ({"test_data": "hand.npz"}, r"line \d+: .*joint"),
     ],
 )
 def test_what_cannot_be_tested_is_refused_before_training(tmp_path, sections, message):
@@ -108,3 +114,29 @@ def test_what_cannot_be_tested_is_refused_before_training(tmp_path, sections, me
     casa.data.dataset.Dataset("hand", few, ("x", "y")).save(tmp_path / "hand.npz")
     with pytest.raises(InputError, match=message):
         planned(small_spec(tmp_path, **sections))
+
+
+def test_test_data_scores_the_stored_models_on_what_they_have_not_seen(tmp_path):
+    store = open_store(tmp_path / "store")
+    first = trained(store, small_spec(tmp_path))
+    own = split(casa.load_dataset(tmp_path / "small.npz"), resolve({}).data)
+    new = demo_dataset(recordings=6, frames=24, seed=5).recordings
+    new = [replace(r, name=f"new {n}", subject=f"guest {n % 3}") for n, r in enumerate(new)]
+    replace(DATA, recordings=(*new, own.train[0])).save(tmp_path / "field.npz")
+    store.delete(run_path(first.keys[1], MODEL))
+
+    spec = small_spec(tmp_path, test_data="field.npz")
+    assert all(job.source or job.baseline for job in missing(store, prepare(spec, store)))
+    plan = trained(store, spec)
+    before, (after, cleaned) = store.result(first.keys[0]), map(store.result, plan.keys)
+    model = casa.load_model(store.model(after.key))
+    assert after.val == before.val
+    assert after.test == pytest.approx(score(model, own.train, new, model.config))
+    assert set(cleaned.test.values()) == {None}
+    rows = casa_tune.results(spec, "recording", store)
+    assert set(rows.recording) == {r.name for r in new}
+    assert np.isfinite(rows[rows.arm == "pose"]["test/classification_100"]).all()
+    for format in ("table", "html"):
+        text = command(store, "report", spec, "--format", format).stdout
+        assert "tested on field" in text
+        assert "6 are scored" in text

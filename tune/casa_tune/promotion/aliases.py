@@ -162,6 +162,7 @@ def _version(
     report: Report, candidate: gate.Candidate, number: int, sha256: str, overridden: list[str]
 ) -> Version:
     result = candidate.result
+    pooled = {name: interval.mean for name, interval in candidate.row.test.metrics.items()}
     return Version(
         number=number,
         sha256=sha256,
@@ -175,7 +176,9 @@ def _version(
         objective=result.objective,
         config=result.config,
         val=result.val,
-        test=result.test,
+        test={} if report.plan.folds else result.test,
+        cross_validated=pooled if report.plan.folds else {},
+        test_data=report.plan.test_data,
         quick=report.plan.quick,
         code=result.code,
         created=time.time(),
@@ -184,7 +187,12 @@ def _version(
 
 
 def _describe(version: Version) -> str:
-    splits = (("validation", version.val), ("test", version.test))
+    tested = f"test on {plain(version.test_data)}" if version.test_data else "test"
+    splits = (
+        ("validation", version.val),
+        (tested, version.test),
+        ("cross-validated", version.cross_validated),
+    )
     scores = [(name, own.get(version.objective)) for name, own in splits]
     figures = ", ".join(f"{name} {value:.3f}" for name, value in scores if value is not None)
     run = f"{plain(version.arm)}, seed {version.config.get('seed')}"

@@ -32,6 +32,11 @@ class Version(Record):
     config: dict[str, Any]
     val: Scores
     test: Scores
+    """Empty under folds: they chose the arm on the people of the ordinary test split too."""
+    cross_validated: Scores = field(default_factory=dict)
+    """Under folds, the arm's mean test scores over them."""
+    test_data: str | None = None
+    """The dataset that `test` was measured on, if it was another."""
     plan: str = ""
     """As NAME@ID."""
     data: str = ""

@@ -171,8 +171,9 @@ def _publish(
         run = runs[index] = mirror.draw(parent, mean_curves(histories, cell.objective))
         mirror.last(run, sum(each.seconds for each in own))
         row = cell.dataset, cell.action, cell.arm
-        mirror.summarise(run, published.metrics.get(row, {}))
-        mirror.retag(run, published.tags.get(row, {}))
+        if cell.fold or not plan.folds:  # The winner on the ordinary split is no row of the table.
+            mirror.summarise(run, published.metrics.get(row, {}))
+            mirror.retag(run, published.tags.get(row, {}))
         if index < REPORT_COPIES:
             mirror.upload(run, {"report.html": published.html.encode()})
     for key, pictures in published.pictures.items():

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -37,19 +38,35 @@ def layout(store: Store, plan: Plan) -> tuple[list[Parent], dict[str, Child]]:
     """The parents, and the children by key. A key that arms share is under the first of them."""
     quick = " (quick)" if plan.quick else ""
     parents, children = [], dict[str, Child]()
+    arms = defaultdict(list)
     for cell in plan.cells:
-        identity = content_key([cell.digest, cell.objective, cell.variant, cell.settings])
-        parents.append(parent := Parent(identity, (plan.label(cell) + quick)[:MAX_NAME], cell))
-        for seed, key in zip(plan.seeds, cell.keys, strict=True):
-            name = f"{plan.label(cell)[: MAX_NAME - 30]}, seed {seed}{quick}"
-            children.setdefault(key, Child(name, parent, cell.settings | {"seed": seed}))
+        arms[cell.target, cell.arm, cell.fold is None].append(cell)
+    for folds in arms.values():
+        parents.append(parent := _parent(plan, folds, quick))
+        for cell in folds:
+            for seed, key in zip(plan.seeds, cell.keys, strict=True):
+                label = plan.label(cell)
+                name = label[: MAX_NAME - 40] + plan.run_label(cell, seed).removeprefix(label)
+                children.setdefault(
+                    key, Child(name + quick, parent, cell.settings | {"seed": seed})
+                )
     if plan.search:
         trials = Parent(plan.search["id"], f"search trials{quick}", plan.cells[0], search=True)
         for trial in SearchLog(store, plan.search).trials:
-            children.setdefault(
-                trial.key, Child(trial.name + quick, trials, trial.job(plan).settings)
-            )
+            for job in trial.jobs(plan):
+                children.setdefault(job.key, Child(job.label + quick, trials, job.settings))
     return parents, children
+
+
+def _parent(plan: Plan, folds: list[Cell], suffix: str) -> Parent:
+    """An arm has one parent for all its folds."""
+    cell = folds[0]
+    if cell.fold:
+        settings = {key: value for key, value in cell.settings.items() if key != "data.fold"}
+        cell = replace(cell, settings=settings, keys=[key for own in folds for key in own.keys])
+    decisive = [cell.digest, cell.objective, cell.variant, cell.settings]
+    decisive += filter(None, [cell.test_digest, plan.folds])
+    return Parent(content_key(decisive), (plan.label(cell) + suffix)[:MAX_NAME], cell)
 
 
 def joint_layout(store: Store, plans: list[Plan]) -> tuple[list[list[Parent]], dict[str, Child]]:

@@ -164,6 +164,8 @@ def _tags(version: Version) -> dict[str, str]:
         "casa.objective": version.objective,
         **{f"val/{name}": value for name, value in version.val.items()},
         **{f"test/{name}": value for name, value in version.test.items()},
+        **{f"cross_validated/{name}": value for name, value in version.cross_validated.items()},
+        "casa.test_data": version.test_data,
         "casa.spec": version.spec,
         "casa.plan": version.plan or None,
         "casa.seed": version.config.get("seed"),

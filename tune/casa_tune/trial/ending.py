@@ -63,13 +63,13 @@ class Ending:
     def _scored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         job, dataset = self.job, self.dataset
         if self.kept:
-            return assess(job, self.kept.model(), dataset)
+            return assess(self.store, job, self.kept.model(), dataset)
         config = config_of(self.store, job)
         if self.source:
             return rescored(self.store, job, config, dataset, *self.source)
         model = baseline(job.baseline or "", dataset, config)
         model.seen = Initial(config, dataset).seen if config.initial else None
-        return assess(job, model, dataset)
+        return assess(self.store, job, model, dataset)
 
     def _record(
         self, error: Exception | None, fields: dict[str, Any], files: dict[str, bytes]

@@ -15,27 +15,44 @@ from casa.config import flatten
 from casa.data.dataset import Dataset, Recording
 from casa.data.seen import scorable
 from casa.data.splits import split
+from casa.metrics.other_data import labels_differ, recordings_to_test, without_labels
 from casa.metrics.scoring import score_splits
 from casa.training.key import metric_signatures
-from casa_tune.store import EMBEDDINGS, MODEL
+from casa_tune.store import EMBEDDINGS, MODEL, Store
 from casa_tune.store.breakdown import RECORDINGS, left_out_of, recordings_file
 from casa_tune.store.records import Job
 
 
-def assess(job: Job, model: Aligner, dataset: Dataset) -> tuple[dict[str, Any], dict[str, bytes]]:
+def assess(
+    store: Store, job: Job, model: Aligner, dataset: Dataset
+) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The fields of a finished run's result, and its files."""
     splits = split(dataset, model.config.data)
-    parts = [scorable(model, dataset, splits, part) for part in ("validation", "test")]
+    parts, tested_on = [scorable(model, dataset, splits, "validation")], dataset
+    if job.test_digest:
+        tested_on = store.dataset(job.test_digest)
+        parts.append(recordings_to_test(tested_on, dataset, model.config, model.seen))
+    else:
+        parts.append(scorable(model, dataset, splits, "test"))
     held_out = [part.recordings for part in parts]
-    val, test = score_splits(model, splits.train, held_out, model.config)
+    if labels_differ(tested_on, dataset):
+        [val] = score_splits(model, splits.train, held_out[:1], model.config)
+        [test] = score_splits(
+            model, [*map(without_labels, splits.train)], held_out[1:], model.config
+        )
+    else:
+        val, test = score_splits(model, splits.train, held_out, model.config)
     info = model.info | {"notes": [note for part in parts for note in part.notes]}
     fields = {"config": flatten(model.config), "val": val.scores, "test": test.scores, "info": info}
     fields["signatures"] = metric_signatures(model.config)
     fields["left_out"] = {"val": left_out_of(val), "test": left_out_of(test)}
-    files = {RECORDINGS: recordings_file(test, dataset.event_names)}
+    files = {RECORDINGS: recordings_file(test, tested_on.event_names)}
     if job.baseline:
         return fields, files
-    return fields, files | {MODEL: model.to_bytes(), EMBEDDINGS: _embeddings(model, splits.test)}
+    return fields, files | {
+        MODEL: model.to_bytes(),
+        EMBEDDINGS: _embeddings(model, held_out[1] if job.test_digest else splits.test),
+    }
 
 
 @cache

@@ -52,7 +52,7 @@ def rescored(
         model.config = override(
             model.config, {key: config[key] for key in scoring_settings(config)}
         )
-        fields, files = assess(job, model, dataset)
+        fields, files = assess(store, job, model, dataset)
         files[MODEL] = checkpoint
     training = {name: getattr(source, name) for name in ("steps", "seconds", "code", "inputs")}
     return fields | training | {"source": source.source or source.key}, files
