@@ -38,14 +38,22 @@ class Clip:
         return len(self.frames)
 
 
-class Match:
-    """Where the frames of `a` find their moments in `b`."""
+class Comparison:
+    """Two clips' keyframes, and the cost [Ka, Kb] of matching each with each. Chance is 1."""
 
     def __init__(self, a: Clip, b: Clip) -> None:
         self.a, self.b = a, b
         spread = np.sqrt((a.variance + b.variance) / 2) or 1.0
-        self._from, self._to = (Keyframes.of(c.smoothed, REACH * spread) for c in (a, b))
-        self.route = find_route(distances(self._from, self._to, spread))
+        self.first, self.second = (Keyframes.of(c.smoothed, REACH * spread) for c in (a, b))
+        self.costs = distances(self.first, self.second, spread)
+
+
+class Match(Comparison):
+    """Where the frames of `a` find their moments in `b`."""
+
+    def __init__(self, a: Clip, b: Clip) -> None:
+        super().__init__(a, b)
+        self.route = find_route(self.costs)
 
     @cached_property
     def stretches(self) -> list[np.ndarray]:
@@ -76,20 +84,20 @@ class Match:
     def _offset(self) -> np.ndarray:
         """How a's poses differ from b's throughout, as by the build of two people."""
         matched = self.route.places >= 0
-        gaps = self._from.points[matched] - self._to.points[self.route.places[matched]]
+        gaps = self.first.points[matched] - self.second.points[self.route.places[matched]]
         return gaps.sum(0) / np.float32(max(1, len(gaps)))
 
     def _warp(self, a: np.ndarray, b: np.ndarray, part: slice) -> np.ndarray:
-        start, stop = self._from.bounds[[part.start, part.stop]]
+        start, stop = self.first.bounds[[part.start, part.stop]]
         path = warp_between(a[start:stop], b, *self._corridor(part, _MARGIN), _SURCHARGE, True)
         return path + np.array([start, 0])
 
     def _corridor(self, part: slice, margin: int) -> tuple[np.ndarray, np.ndarray]:
-        places, bounds = self.route.places[part], self._to.bounds
+        places, bounds = self.route.places[part], self.second.bounds
         padded = np.concatenate([places[:1], places, places[-1:]])
         low = bounds[np.maximum(padded[:-2] - margin, 0)]
         high = bounds[np.minimum(padded[2:] + 1 + margin, len(bounds) - 1)]
-        counts = np.diff(self._from.bounds[part.start : part.stop + 1])
+        counts = np.diff(self.first.bounds[part.start : part.stop + 1])
         return low.repeat(counts), high.repeat(counts)
 
 

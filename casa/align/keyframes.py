@@ -27,6 +27,10 @@ class Keyframes(NamedTuple):
             reach *= 1.25
         return runs
 
+    def places(self, frames: np.ndarray) -> np.ndarray:
+        """Fractional keyframes: k at the start of keyframe k, and k + 1 at its end."""
+        return np.interp(frames + 0.5, self.bounds, np.arange(len(self.bounds)))
+
     def headings(self) -> np.ndarray:
         """[K, E]: the direction of travel through each keyframe, of length 1."""
         padded = np.concatenate([self.points[:1], self.points, self.points[-1:]])

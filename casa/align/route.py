@@ -70,7 +70,7 @@ def distances(a: Keyframes, b: Keyframes, unit: float) -> np.ndarray:
 
 
 def find_route(costs: np.ndarray) -> Route:
-    misfit = min(_median(costs.min(0)), _median(costs.min(1)))
+    misfit = misfit_of(costs)
     ramp, doors, gap, unmatched = Prices.at(misfit, costs.shape[1])
     free, entries, free_cost = _viterbi(costs, doors, unmatched, _TEMPO, gap, _EDGE, 0.0)
     ordered, first, ordered_cost = _viterbi(costs, ramp, _NEVER, _TEMPO, _GAP, 1.0, _NEVER)
@@ -80,6 +80,11 @@ def find_route(costs: np.ndarray) -> Route:
     places, entries = (ordered, first) if in_order else (free, entries)
     own = np.where(places < 0, np.float32(1), costs[np.arange(len(costs)), places])
     return Route(places, entries, in_order, own)
+
+
+def misfit_of(costs: np.ndarray) -> float:
+    """The usual cost of a keyframe's best match, in the recording that the other covers better."""
+    return min(_median(costs.min(0)), _median(costs.min(1)))
 
 
 def _median(values: np.ndarray) -> float:

@@ -1,0 +1,59 @@
+"""Carry steps: each labelled recording gives every frame the step of its match, as a vote."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from casa.align.flexible import Match, middle_matches
+from casa.aligner.labeling.batch import Batch
+from casa.aligner.labeling.labels import Finding, Label
+
+_REFERENCES = 10
+_SMOOTHING = 0.5  # of a short step's length, over which votes are averaged
+_UNMATCHED = 0.5  # what a recording with no match counts for, as a vote for no step
+_KEPT = 64
+
+
+def carry_steps(batch: Batch, names: Sequence[str]) -> list[Label]:
+    given = {i: r.phases for i, r in enumerate(batch.recordings) if r.phases is not None}
+    labelled, reference = np.array(list(given)), lru_cache(_KEPT)(batch.clip)
+    labels = []
+    for target, recording in enumerate(batch.each("labelling", batch.recordings)):
+        if target in given:
+            own = _steps(given[target], np.ones(len(recording)), names)
+            labels.append(Label.of(recording, own, given=True))
+            continue
+        voters = batch.nearest(target, labelled)[:_REFERENCES].tolist()
+        if not voters or batch.is_noise(target):
+            labels.append(Label.of(recording, [], given=False))
+            continue
+        clip, frames = batch.clip(target), np.arange(len(recording))
+        votes = np.zeros((len(clip), len(names) + 1), np.float32)  # the last is for no step
+        for voter in voters:
+            match = Match(clip, reference(voter))
+            matches = middle_matches(match.path, len(clip))
+            steps = np.where(matches < 0, -1, np.maximum(given[voter][matches], -1))
+            votes[frames, steps] += np.where(matches < 0, _UNMATCHED, 1)
+        short = np.quantile([len_ / len(given[v]) * 1 for v in voters for len_ in np.diff(_borders(given[v]))], 0.25)
+        short = np.quantile([n for v in voters for n in np.diff(_borders(given[v])) / (batch.recordings[v].fps or 1) * (recording.fps or 1)], 0.25)
+        votes = uniform_filter1d(votes, int(_SMOOTHING * short) | 1, axis=0, mode="nearest")
+        phases = votes.argmax(1)
+        sureness = votes.max(1) / len(voters)
+        findings = _steps(np.where(phases < len(names), phases, -1), sureness, names)
+        labels.append(Label.of(recording, findings, given=False))
+    return labels
+
+
+def _borders(phases: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], 1 + np.flatnonzero(np.diff(phases)), [len(phases)]])
+
+
+def _steps(phases: np.ndarray, sureness: np.ndarray, names: Sequence[str]) -> list[Finding]:
+    borders = _borders(phases).tolist()
+    return [
+        Finding(names[phases[start]], start, stop - 1, float(sureness[start:stop].mean()))
+        for start, stop in zip(borders, borders[1:], strict=False)
+        if phases[start] >= 0
+    ]
