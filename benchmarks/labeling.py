@@ -110,7 +110,12 @@ def accuracy(model, dataset, kept, everyone, scored):
 def absence(model, dataset, kept, scored, spoil):
     copies = [spoil(r, np.random.default_rng(n)) for n, r in enumerate(scored) if r not in kept]
     found = np.array([one.events >= 0 for one in labelled(model, dataset, kept, copies)])
-    has = np.array([own & False if r.events is None else r.events >= 0 for own, r in zip(found, copies, strict=True)])
+    has = np.array(
+        [
+            own & False if r.events is None else r.events >= 0
+            for own, r in zip(found, copies, strict=True)
+        ]
+    )
     return 100 * np.mean(~found[~has]), 100 * np.mean(found[has]) if has.any() else np.nan
 
 

@@ -25,7 +25,9 @@ class Batch:
         self, model: Aligner, recordings: Sequence[Recording], progress: Progress | None
     ) -> None:
         self.model, self.recordings, self._progress = model, recordings, progress
-        self._actions = np.unique(["", *(r.action or "" for r in recordings)], return_inverse=True)[1][1:]
+        self._actions = np.unique(["", *(r.action or "" for r in recordings)], return_inverse=True)[
+            1
+        ][1:]
 
     @cached_property
     def embeddings(self) -> list[np.ndarray]:
@@ -72,7 +74,10 @@ class Batch:
     def is_noise(self, index: int) -> bool:
         """Whether no joint's place tells anything of its next: a network would smooth that over."""
         points = self.recordings[index].positions
-        steps, apart = np.abs(points[1:] - points[:-1]), np.abs(points - np.roll(points, len(points) // 3, 0))
+        steps, apart = (
+            np.abs(points[1:] - points[:-1]),
+            np.abs(points - np.roll(points, len(points) // 3, 0)),
+        )
         if not (np.isfinite(steps).any() and np.isfinite(apart).any()):
             return False
         return bool(np.nanmean(steps) >= _WHITE * np.nanmean(apart))

@@ -27,6 +27,7 @@ _HALF_SURE = 0.1  # the doubt, as a share of the events' span, that gives a conf
 _POOR_MATCH = 0.15  # the doubt added when a match scores half of what is usual
 _LEAST_SCORE = 0.5
 _FAINT = 0.33  # of the usual score: too little for an overlap that leaves most of a recording out
+_DOUBTFUL = 0.25  # score for each keyframe, under which a recording is checked for noise
 _EXCESS, _KEPT = 0.5, 0.15  # of a reference's keyframes: what is cut off a recording, and what not
 _KEPT_CLIPS = 64
 
@@ -103,7 +104,9 @@ class _Carrier:
         anchors = present | np.isfinite(given[target])
         present = np.maximum.accumulate(anchors) & np.maximum.accumulate(anchors[::-1])[::-1]
         score = np.median([overlap.score for overlap in overlaps])
-        if not present.any() or (score < _DOUBTFUL * len(overlaps[0].of.costs) and batch.is_noise(target)):
+        if not present.any() or (
+            score < _DOUBTFUL * len(overlaps[0].of.costs) and batch.is_noise(target)
+        ):
             return nothing
         ends = present[known.any(0)][[0, -1]]
         warps = [_warp(*pair, ends) for pair in zip(overlaps, events, strict=True)]
@@ -127,19 +130,22 @@ class _Carrier:
 
     def _usual_for(self, action: str | None) -> _Usual:
         recordings = self._batch.recordings
-        own = [i for i in self._labelled.tolist() if not action or recordings[i].action in (action, None)]
+        own = [
+            i
+            for i in self._labelled.tolist()
+            if not action or recordings[i].action in (action, None)
+        ]
         pairs = [Comparison(*map(self._reference, pair)) for pair in self._batch.judged_pairs(own)]
         if not pairs:
             return _Usual()
         misfit = float(np.median([misfit_of(pair.costs) for pair in pairs]))
-        return _Usual(misfit, float(np.median([Overlap.best(pair, misfit).score for pair in pairs])))
+        return _Usual(
+            misfit, float(np.median([Overlap.best(pair, misfit).score for pair in pairs]))
+        )
 
     def _as_points(self, index: int) -> Points:
         embeddings = self._batch.embeddings
         return Points(embeddings[index], embeddings[self._labelled[0]][0], np.float32)
-
-
-_DOUBTFUL = 0.25
 
 
 def _shown(overlap: Overlap, events: np.ndarray, usual: _Usual) -> np.ndarray:
@@ -166,7 +172,10 @@ def _warp(overlap: Overlap, events: np.ndarray, ends: np.ndarray) -> tuple[np.nd
     (start, stop), (other_start, other_stop) = (0, len(a)), (0, len(b))
     # A reference that lacks events, up to its own end, may itself be cut short.
     if not ends[0] or (np.isnan(events[0]) and overlap.start == 0):
-        start, other_start = pair.first.bounds[overlap.start], pair.second.bounds[overlap.other_start]
+        start, other_start = (
+            pair.first.bounds[overlap.start],
+            pair.second.bounds[overlap.other_start],
+        )
     if not ends[1] or (np.isnan(events[-1]) and overlap.stop == len(pair.costs)):
         stop, other_stop = pair.first.bounds[overlap.stop], pair.second.bounds[overlap.other_stop]
     if (stop - start, other_stop - other_start) != (len(a), len(b)):

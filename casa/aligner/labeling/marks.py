@@ -70,7 +70,9 @@ def carry_marks(batch: Batch, names: Sequence[str]) -> list[Label]:
         findings = [
             Finding(name, frame, frame, confidence)
             for kind, name in enumerate(names)
-            for frame, confidence in _agreed([v for v in votes if v.kind == kind], having[chosen, kind].sum())
+            for frame, confidence in _agreed(
+                [v for v in votes if v.kind == kind], having[chosen, kind].sum()
+            )
             if 0 <= frame < len(clip)
         ]
         labels.append(Label.of(recording, [] if batch.is_noise(target) else findings, given=False))
@@ -106,7 +108,9 @@ def _votes(clip: Clip, reference: _Reference, voter: int) -> Iterator[_Vote]:
         tempo = (last - first + 1) / (high - low + 1)
         within = np.clip(frames, low, high)
         carried = carry(path[:, ::-1], within) + tempo * (frames - within)
-        for mark in np.flatnonzero((places > route[0] - _BEYOND) & (places < route[-1] + 1 + _BEYOND)):
+        for mark in np.flatnonzero(
+            (places > route[0] - _BEYOND) & (places < route[-1] + 1 + _BEYOND)
+        ):
             at = np.searchsorted(route, places[mark] - 1)
             cost = float(costs[max(0, at - _AROUND) : at + _AROUND + 1].mean())
             if cost < _WORST:
@@ -132,7 +136,10 @@ def _agreed(votes: list[_Vote], voters: int) -> Iterator[tuple[int, float]]:
         near = np.abs(frames - middle) <= _NEAR * np.median(np.abs(frames - middle)) + 1
         frame = np.average(frames[near], weights=(costs[near] + 1e-3) ** -_SHARP)
         scatter = np.abs(frames - frame).mean() / np.median(spacings)
-        yield round(frame), float(len(best) / voters * _HALF_SURE / (_HALF_SURE + scatter) * (1 - costs.mean()))
+        yield (
+            round(frame),
+            float(len(best) / voters * _HALF_SURE / (_HALF_SURE + scatter) * (1 - costs.mean())),
+        )
 
 
 _NEAR = 2.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -9,6 +10,7 @@ from scipy.ndimage import uniform_filter1d
 from casa.align.flexible import Match, middle_matches
 from casa.aligner.labeling.batch import Batch
 from casa.aligner.labeling.labels import Finding, Label
+from casa.data.dataset import Recording
 
 _REFERENCES = 10
 _SMOOTHING = 0.5  # of a short step's length, over which votes are averaged
@@ -36,14 +38,20 @@ def carry_steps(batch: Batch, names: Sequence[str]) -> list[Label]:
             matches = middle_matches(match.path, len(clip))
             steps = np.where(matches < 0, -1, np.maximum(given[voter][matches], -1))
             votes[frames, steps] += np.where(matches < 0, _UNMATCHED, 1)
-        short = np.quantile([len_ / len(given[v]) * 1 for v in voters for len_ in np.diff(_borders(given[v]))], 0.25)
-        short = np.quantile([n for v in voters for n in np.diff(_borders(given[v])) / (batch.recordings[v].fps or 1) * (recording.fps or 1)], 0.25)
+        lengths = [
+            np.diff(_borders(given[v])) * _rate(recording, batch.recordings[v]) for v in voters
+        ]
+        short = np.quantile(np.concatenate(lengths), 0.25)
         votes = uniform_filter1d(votes, int(_SMOOTHING * short) | 1, axis=0, mode="nearest")
         phases = votes.argmax(1)
         sureness = votes.max(1) / len(voters)
         findings = _steps(np.where(phases < len(names), phases, -1), sureness, names)
         labels.append(Label.of(recording, findings, given=False))
     return labels
+
+
+def _rate(recording: Recording, other: Recording) -> float:
+    return recording.fps / other.fps if recording.fps and other.fps else 1.0
 
 
 def _borders(phases: np.ndarray) -> np.ndarray:
@@ -54,6 +62,6 @@ def _steps(phases: np.ndarray, sureness: np.ndarray, names: Sequence[str]) -> li
     borders = _borders(phases).tolist()
     return [
         Finding(names[phases[start]], start, stop - 1, float(sureness[start:stop].mean()))
-        for start, stop in zip(borders, borders[1:], strict=False)
+        for start, stop in pairwise(borders)
         if phases[start] >= 0
     ]

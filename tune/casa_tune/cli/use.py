@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from casa.aligner.base import Aligner
     from casa.data import Dataset
 
-_TO_CHECK = 5
 _LITTLE, _MOST = 0.5, 0.95  # shares of a recording's frames
 
 
@@ -92,7 +91,6 @@ def align(
     import numpy as np
 
     from casa.align import align as match
-    from casa.align.flexible import Clip, Match
     from casa.aligner.baselines import BASELINES
     from casa.data import locate_recording
     from casa.data.merge import common_ground
@@ -108,7 +106,7 @@ def align(
     embeddings = aligner.embed_all([first, second])
     unplaced = [aligner.unplaced(embedding) for embedding in embeddings]
     if method == "flexible" and partial is None:
-        found = Match(*map(Clip, unplaced, embeddings))
+        found = aligner.match(*embeddings)
         path, embeddings = found.path, embeddings if found.route.in_order else unplaced
         if remark := _remark(found, first.name, second.name):
             click.echo(remark, err=True)
@@ -152,7 +150,7 @@ def label(
     store: str | None,
     plugins: tuple[str, ...],
 ) -> None:
-    """Carry events from the labelled recordings to the others, each with a confidence.
+    """Carry events or steps from the labelled recordings to the others, with a confidence.
 
     MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
     """
@@ -162,6 +160,8 @@ def label(
     from casa.data import load_dataset
     from casa.data.outputs import Output
     from casa.data.splits import of_action
+    from casa_tune.cli.bars import progress_bar
+    from casa_tune.cli.label_summary import summary
 
     output = Output(out, file_kinds.LABELS, [model, data])
     dataset = load_dataset(data, _body_models(settings))
@@ -170,15 +170,11 @@ def label(
     if "data.action" in settings or (action in dataset.actions and len(dataset.actions) > 1):
         click.echo(f"Labelling the recordings of {action} only.", err=True)
         dataset = replace(dataset, recordings=of_action(dataset, action))
-    labels = labeling.label(aligner, dataset)
-    text = labeling.labels_csv(labels, dataset.event_names)
+    with progress_bar() as progress:
+        labels = labeling.label(aligner, dataset, progress)
+    text = labeling.labels_csv(labels, dataset)
     output.write(text, "utf-8" if text.isascii() else "utf-8-sig")  # so that Excel sees UTF-8
-    carried = sorted((one for one in labels if one.check), key=lambda one: one.confidence)
-    click.echo(f"Wrote {out}: events carried to {len(carried)} of {len(labels)} recordings")
-    if left := [one.recording.name for one in labels if (one.events < 0).any()]:
-        click.echo(f"{len(left)} lack events that none of their action has, such as {left[0]}")
-    for one in carried[:_TO_CHECK]:
-        click.echo(f"  check {one.recording.name}: confidence {one.confidence:.2f}, at {one.check}")
+    click.echo(f"Wrote {out}: " + "\n".join(summary(labels, dataset)))
 
 
 def _remark(match: Match, a: str, b: str) -> str:
