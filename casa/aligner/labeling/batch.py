@@ -2,32 +2,36 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 
 from casa.align.flexible import Clip
 from casa.aligner.base import Aligner
 from casa.data.dataset import Recording
+from casa.errors import InputError
+from casa.preprocess import gaps
 
 Progress = Callable[[str, int, int], None]
 Item = TypeVar("Item")
 
+KEPT_CLIPS = 64
 _AT_ONCE = 64  # recordings embedded between two reports of progress
 _SKETCH_POINTS = 12
-_JUDGED_PAIRS = 12
-_WHITE = 0.9
+_FEWEST_FRAMES = 16
+_WHITE = 0.6  # of the change from frame to frame that white noise of the same spread has
 
 
 class Batch:
     def __init__(
         self, model: Aligner, recordings: Sequence[Recording], progress: Progress | None
     ) -> None:
-        self.model, self.recordings, self._progress = model, recordings, progress
-        self._actions = np.unique(["", *(r.action or "" for r in recordings)], return_inverse=True)[
-            1
-        ][1:]
+        self.model, self.recordings, self.progress = model, recordings, progress
+        self.reference = lru_cache(KEPT_CLIPS)(self.clip)
+        """As `clip`, for a recording that is needed again and again."""
+        actions = ["", *(recording.action or "" for recording in recordings)]
+        self._actions = np.unique(actions, return_inverse=True)[1][1:]  # 0 for none
 
     @cached_property
     def embeddings(self) -> list[np.ndarray]:
@@ -42,45 +46,49 @@ class Batch:
             yield item
             self._report(stage, done, len(items))
 
+    def piece(self, index: int, part: slice) -> Recording:
+        whole = self.recordings[index]
+        unlabelled: dict[str, Any] = dict.fromkeys(("events", "marks", "phases", "pose"))
+        return replace(whole, positions=whole.positions[part], **unlabelled)
+
     def clip(self, index: int, part: slice | None = None) -> Clip:
         """A recording's embedding. A `part` is embedded anew, as a recording of its own."""
         embedding = self.embeddings[index]
-        if part and part.stop - part.start < len(embedding):
-            whole = self.recordings[index]
-            if np.isfinite(positions := whole.positions[part]).any():
-                piece = replace(whole, positions=positions, events=None, marks=None, phases=None)
-                (embedding,) = self.model.embed_all([piece])
-            else:
+        if part:
+            try:
+                (embedding,) = self.model.embed_all([self.piece(index, part)])
+            except InputError:  # it lies wholly in a gap
                 embedding = embedding[part]
         return Clip(self.model.unplaced(embedding), embedding)
 
-    def nearest(self, target: int, among: np.ndarray) -> np.ndarray:
+    def nearest(self, target: int, among: np.ndarray, most: int | None = None) -> np.ndarray:
         """Those of `among` that may show the target's action, the likest first."""
         if action := self._actions[target]:
             among = among[(self._actions[among] == action) | (self._actions[among] == 0)]
         among = among[among != target]
         sketches, norms = self._sketches
-        if 4 * len(among) < len(sketches):
-            products = sketches[among] @ sketches[target]
-        else:
-            products = (sketches @ sketches[target])[among]
-        return among[(norms[among] - 2 * products).argsort(kind="stable")]
+        few = 4 * len(among) < len(sketches)
+        products = (
+            sketches[among] @ sketches[target] if few else (sketches @ sketches[target])[among]
+        )
+        return among[(norms[among] - 2 * products).argsort()[:most]]
 
-    def judged_pairs(self, references: Sequence[int]) -> list[tuple[int, int]]:
-        """Pairs of labelled recordings, which show what a true match is like."""
-        ring = sorted(references)[:_JUDGED_PAIRS]
-        return list(zip(ring, [*ring[1:], ring[0]], strict=True)) if len(ring) > 1 else []
+    def references(
+        self, target: int, labelled: np.ndarray, having: np.ndarray, most: int
+    ) -> list[int]:
+        """For each label, the nearest recordings that have it. `having` is [labelled, labels]."""
+        order = self.nearest(target, labelled)
+        having = having[np.searchsorted(labelled, order)]
+        return order[(having & (having.cumsum(0) <= most)).any(1)].tolist()
 
     def is_noise(self, index: int) -> bool:
-        """Whether no joint's place tells anything of its next: a network would smooth that over."""
+        """Whether no joint does more than jitter. A network can smooth that into a movement."""
         points = self.recordings[index].positions
-        steps, apart = (
-            np.abs(points[1:] - points[:-1]),
-            np.abs(points - np.roll(points, len(points) // 3, 0)),
-        )
-        if not (np.isfinite(steps).any() and np.isfinite(apart).any()):
-            return False
-        return bool(np.nanmean(steps) >= _WHITE * np.nanmean(apart))
+        if np.isnan(points).any():
+            points = gaps.interpolate(points.astype(np.float64))
+        steps, offsets = points[1:] - points[:-1], points - points.mean(0, dtype=np.float64)
+        jitter, spread = (np.einsum("tjd,tjd->j", each, each) for each in (steps, offsets))
+        return len(points) >= _FEWEST_FRAMES and not (jitter < _WHITE * 2 * spread).any()
 
     @cached_property
     def _sketches(self) -> tuple[np.ndarray, np.ndarray]:
@@ -89,8 +97,8 @@ class Batch:
         return sketches, np.square(sketches).sum(1)
 
     def _report(self, stage: str, done: int, total: int) -> None:
-        if self._progress:
-            self._progress(stage, done, total)
+        if self.progress:
+            self.progress(stage, done, total)
 
 
 def _sketch(embedding: np.ndarray) -> np.ndarray:

@@ -8,35 +8,24 @@ view. Votes count by the quality of the match.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from casa.align.flexible import Clip, Comparison
+from casa.align.flexible import Comparison
 from casa.align.overlap import Overlap
-from casa.align.route import misfit_of
 from casa.align.warp import Points, carry
-from casa.aligner.labeling.batch import Batch
+from casa.aligner.labeling.batch import KEPT_CLIPS, Batch
 from casa.aligner.labeling.labels import Label
+from casa.aligner.labeling.presence import Standard, action_in
 from casa.data.dataset import Recording
 
 _REFERENCES = 10
-_NEIGHBOURS = 8
+_NEIGHBOURS = 5
+_JUDGED_PAIRS = 12
 _SHARPNESS = 3  # a match that costs twice as much counts an eighth
 _HALF_SURE = 0.1  # the doubt, as a share of the events' span, that gives a confidence of 0.5
 _POOR_MATCH = 0.15  # the doubt added when a match scores half of what is usual
-_LEAST_SCORE = 0.5
-_FAINT = 0.33  # of the usual score: too little for an overlap that leaves most of a recording out
-_DOUBTFUL = 0.25  # score for each keyframe, under which a recording is checked for noise
-_EXCESS, _KEPT = 0.5, 0.15  # of a reference's keyframes: what is cut off a recording, and what not
-_KEPT_CLIPS = 64
-
-
-class _Usual(NamedTuple):
-    """What a match between two labelled recordings is like."""
-
-    misfit: float = 0.4
-    score: float = 0.0
+_NOT_FOUND = 1.0  # the doubt about an event that was looked for in vain
 
 
 @dataclass
@@ -45,10 +34,10 @@ class _Estimate:
     """[voters, events]: frames, NaN for no vote."""
     costs: np.ndarray
     """[voters]: the mean cost of each voter's path."""
+    doubts: np.ndarray
+    """[events]: what the match itself leaves in doubt. NaN for an event that nobody has."""
     whole: bool = False
-    """The recording shows the action once, from the first event to the last."""
-    weakness: float = 0.0
-    """By what share the usual score exceeds that of its matches."""
+    """The recording shows the action from the first event to the last, and little else."""
 
 
 def carry_events(batch: Batch, names: Sequence[str]) -> list[Label]:
@@ -58,137 +47,104 @@ def carry_events(batch: Batch, names: Sequence[str]) -> list[Label]:
     carrier, estimates = _Carrier(batch, given), {}
     first = given.copy()
     for target in batch.each("labelling", np.flatnonzero(np.isnan(given).any(1)).tolist()):
-        estimates[target] = carrier.from_references(target)
-        first[target] = _vote(estimates[target], given[target])[0]
+        if estimate := carrier.from_references(target):
+            estimates[target], first[target] = estimate, _vote(estimate, given[target])[0]
     whole = [target for target, estimate in estimates.items() if estimate.whole]
     voters = np.array([target for target in whole if np.isnan(given[target]).all()], int)
     for target in batch.each("comparing", whole):
         carrier.add_neighbours(estimates[target], target, voters, first)
-    events, scatter, weakness = given.copy(), np.zeros(given.shape), np.zeros((len(given), 1))
+    events, scatter, doubts = given.copy(), np.zeros(given.shape), np.zeros(given.shape)
     for target, estimate in estimates.items():
         events[target], scatter[target] = _vote(estimate, given[target])
-        weakness[target] = estimate.weakness
-    doubts = _relative(scatter, events, batch.recordings) + _odd_timing(events, batch.recordings)
-    rows = zip(batch.recordings, given, events, doubts + _POOR_MATCH * weakness, strict=True)
+        doubts[target] = estimate.doubts
+    doubts += _relative(scatter, events, batch.recordings) + _odd_timing(events, batch.recordings)
+    rows = zip(batch.recordings, given, events, doubts, strict=True)
     return [_label(*row, names) for row in rows]
+
+
+def standard_for(batch: Batch, labelled: np.ndarray, action: str | None) -> Standard:
+    """From pairs of the `labelled` recordings that may show `action`."""
+    own = (
+        i for i in labelled.tolist() if not action or batch.recordings[i].action in (action, None)
+    )
+    ring = [batch.reference(index) for index in list(own)[:_JUDGED_PAIRS]]
+    return Standard.of(list(map(Comparison, ring, ring[1:] + ring[:1])) if len(ring) > 1 else [])
 
 
 class _Carrier:
     def __init__(self, batch: Batch, given: np.ndarray) -> None:
         self._batch, self._given = batch, given
         self._labelled = np.flatnonzero(np.isfinite(given).any(1))
-        self._reference = lru_cache(_KEPT_CLIPS)(batch.clip)
-        self._points = lru_cache(4 * _KEPT_CLIPS)(self._as_points)
-        self._usual = cache(self._usual_for)
+        self._points = lru_cache(KEPT_CLIPS)(self._as_points)
+        self._standard = cache(lambda action: standard_for(batch, self._labelled, action))
 
-    def from_references(self, target: int) -> _Estimate:
-        batch, given = self._batch, self._given
-        order = batch.nearest(target, self._labelled)
-        having = np.isfinite(given[order][:, np.isnan(given[target])])
-        references = order[(having & (having.cumsum(0) <= _REFERENCES)).any(1)].tolist()
-        nothing = _Estimate(np.empty((0, given.shape[1])), np.empty(0))
-        if not references:
-            return nothing
-        usual, clip = self._usual(batch.recordings[target].action), batch.clip(target)
-        overlaps = self._overlaps(references, clip, usual)
-        part = _action_in(max(overlaps, key=lambda overlap: overlap.score))
-        labelled = np.isfinite(given[target]).any()
-        if cropped := not labelled and part.stop - part.start < len(clip):
+    def from_references(self, target: int) -> _Estimate | None:
+        """None where the recording shows no event."""
+        batch, own = self._batch, self._given[target]
+        having = np.isfinite(self._given[self._labelled][:, np.isnan(own)])
+        references = batch.references(target, self._labelled, having, _REFERENCES)
+        if not references or batch.is_noise(target):
+            return None
+        standard, clip = self._standard(batch.recordings[target].action), batch.clip(target)
+        overlaps = [standard.overlap(batch.reference(other), clip) for other in references]
+        part = action_in(max(overlaps, key=lambda overlap: overlap.score))
+        if cropped := np.isnan(own).all() and part.stop - part.start < len(clip):
             clip = batch.clip(target, part)
-            overlaps = self._overlaps(references, clip, usual)
-        events = given[references]
-        known = np.isfinite(events)
-        shown = known & [_shown(*pair, usual) for pair in zip(overlaps, events, strict=True)]
-        present = (2 * shown.sum(0) >= known.sum(0)) & known.any(0)
+            overlaps = [standard.overlap(batch.reference(other), clip) for other in references]
+        events = self._given[references]
+        having = np.isfinite(events).sum(0)
+        shown = np.sum(list(map(standard.shown, overlaps, events)), axis=0)
         # What lies between two events that are there is there too.
-        anchors = present | np.isfinite(given[target])
-        present = np.maximum.accumulate(anchors) & np.maximum.accumulate(anchors[::-1])[::-1]
-        score = np.median([overlap.score for overlap in overlaps])
-        if not present.any() or (
-            score < _DOUBTFUL * len(overlaps[0].of.costs) and batch.is_noise(target)
-        ):
-            return nothing
-        ends = present[known.any(0)][[0, -1]]
+        there = (2 * shown >= having.clip(1)) | np.isfinite(own)
+        there = np.maximum.accumulate(there) & np.maximum.accumulate(there[::-1])[::-1]
+        if not there.any():
+            return None
+        ends = there[having > 0][[0, -1]]
         warps = [_warp(*pair, ends) for pair in zip(overlaps, events, strict=True)]
         votes, costs = map(np.array, zip(*warps, strict=True))
-        votes = np.where(present, votes + part.start * cropped, np.nan)
-        weakness = max(0.0, usual.score / max(score, _LEAST_SCORE) - 1)
-        return _Estimate(votes, costs, bool(ends.all() and not cropped), weakness)
+        doubts = np.where(there, _POOR_MATCH * standard.weakness(overlaps), _NOT_FOUND)
+        return _Estimate(
+            np.where(there, votes + part.start * cropped, np.nan),
+            costs,
+            np.where(having > 0, doubts, np.nan),
+            bool(ends.all() and not cropped),
+        )
 
     def add_neighbours(
         self, estimate: _Estimate, target: int, voters: np.ndarray, events: np.ndarray
     ) -> None:
-        for other in self._batch.nearest(target, voters)[:_NEIGHBOURS].tolist():
+        for other in self._batch.nearest(target, voters, _NEIGHBOURS).tolist():
             path, cost = self._points(other).warp(self._points(target))
-            votes = carry(path, np.nan_to_num(events[other], nan=-1))
+            votes = carry(path, np.where(np.isnan(events[other]), -1, events[other]))
             estimate.votes = np.vstack([estimate.votes, votes])
             estimate.costs = np.append(estimate.costs, cost / len(path))
-
-    def _overlaps(self, references: list[int], clip: Clip, usual: _Usual) -> list[Overlap]:
-        comparisons = (Comparison(self._reference(other), clip) for other in references)
-        return [Overlap.best(comparison, usual.misfit) for comparison in comparisons]
-
-    def _usual_for(self, action: str | None) -> _Usual:
-        recordings = self._batch.recordings
-        own = [
-            i
-            for i in self._labelled.tolist()
-            if not action or recordings[i].action in (action, None)
-        ]
-        pairs = [Comparison(*map(self._reference, pair)) for pair in self._batch.judged_pairs(own)]
-        if not pairs:
-            return _Usual()
-        misfit = float(np.median([misfit_of(pair.costs) for pair in pairs]))
-        return _Usual(
-            misfit, float(np.median([Overlap.best(pair, misfit).score for pair in pairs]))
-        )
 
     def _as_points(self, index: int) -> Points:
         embeddings = self._batch.embeddings
         return Points(embeddings[index], embeddings[self._labelled[0]][0], np.float32)
 
 
-def _shown(overlap: Overlap, events: np.ndarray, usual: _Usual) -> np.ndarray:
-    """Which of a reference's events the other recording has."""
-    mostly_spare = sum(overlap.spare) > overlap.other_stop - overlap.other_start
-    enough = overlap.score >= _LEAST_SCORE + _FAINT * usual.score * mostly_spare
-    return enough & overlap.shows(np.nan_to_num(events))
-
-
-def _action_in(overlap: Overlap) -> slice:
-    """The frames of a recording without what it has far more of than the reference, at each end."""
-    count, bounds = len(overlap.of.costs), overlap.of.second.bounds
-    before, after = (
-        spare - own - round(_KEPT * count) if spare - own > _EXCESS * count else 0
-        for spare, own in zip(overlap.spare, (overlap.start, count - overlap.stop), strict=True)
-    )
-    return slice(int(bounds[before]), int(bounds[len(bounds) - 1 - after]))
-
-
 def _warp(overlap: Overlap, events: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, float]:
     """A reference's votes, and its path's mean cost. `ends`: whether the action's two are shown."""
     pair = overlap.of
-    a, b = pair.a.placed, pair.b.placed
+    a, b, own, other = pair.a.placed, pair.b.placed, pair.first.bounds, pair.second.bounds
     (start, stop), (other_start, other_stop) = (0, len(a)), (0, len(b))
     # A reference that lacks events, up to its own end, may itself be cut short.
     if not ends[0] or (np.isnan(events[0]) and overlap.start == 0):
-        start, other_start = (
-            pair.first.bounds[overlap.start],
-            pair.second.bounds[overlap.other_start],
-        )
+        start, other_start = own[overlap.start], other[overlap.other_start]
     if not ends[1] or (np.isnan(events[-1]) and overlap.stop == len(pair.costs)):
-        stop, other_stop = pair.first.bounds[overlap.stop], pair.second.bounds[overlap.other_stop]
+        stop, other_stop = own[overlap.stop], other[overlap.other_stop]
     if (stop - start, other_stop - other_start) != (len(a), len(b)):
         a, b = pair.a.frames[start:stop], pair.b.frames[other_start:other_stop]
-    path, cost = Points(a, a[0], np.float32).warp(Points(b, a[0], np.float32))
-    frames = np.nan_to_num(np.clip(events - start, 0, len(a) - 1), nan=-1)
+    centre = a[0].copy()
+    centre[: pair.a.frames.shape[1]] += overlap.build  # not to the place on a timeline
+    path, cost = Points(a, a[0], np.float32).warp(Points(b, centre, np.float32))
+    frames = np.where(np.isnan(events), -1, np.minimum(np.maximum(events - start, 0), len(a) - 1))
     return carry(path, frames) + other_start, cost / len(path)
 
 
 def _vote(estimate: _Estimate, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each missing event's weighted median vote, and the votes' mean distance from it."""
-    if not len(estimate.votes):
-        return own.copy(), np.zeros(len(own))
     order, events = estimate.votes.argsort(0), np.arange(len(own))
     votes = estimate.votes[order, events]
     cast = np.isfinite(votes)
@@ -235,7 +191,7 @@ def _label(
     has_own, carried = np.isfinite(given).any(), np.isnan(given) & np.isfinite(estimate)
     if not carried.any():
         return Label(recording, "given" if has_own else "none", float(has_own), events=events)
-    confidence = _HALF_SURE / (_HALF_SURE + doubt[carried].mean())
+    confidence = _HALF_SURE / (_HALF_SURE + np.nanmean(doubt[np.isnan(given)]))
     check = names[int(np.where(carried, doubt, -1).argmax())]
     source = "given and model" if has_own else "model"
     return Label(recording, source, float(confidence), check, events=events)
