@@ -9,6 +9,7 @@ _TINY = 1e-12
 _LAGS = 24
 _ROWS_PER_CHANGE = 6  # at which a recording is compared with itself
 _MOST_ROWS = 2_000
+_ALIKE = 0.4  # of the distance between a pose and its own mirror image
 
 
 def with_velocity(poses: np.ndarray, reach: int = 2) -> np.ndarray:
@@ -50,9 +51,10 @@ def mirrored_share(
     """
     stride = max(1, int(change / _ROWS_PER_CHANGE), len(poses) // _MOST_ROWS)
     weights = activity[::stride] ** 2
-    own, other = (smooth(rows, stride // 2)[::stride] for rows in (poses, mirrored))
-    # Less its mean, a body that is filmed at an angle is symmetric again.
-    own, other = (with_velocity(rows - np.average(rows, 0, weights)) for rows in (own, other))
+    # Smoothed, jitter hides no likeness. Less its mean, a body filmed at an angle is symmetric.
+    own, other = (smooth(rows, round(change / 3))[::stride] for rows in (poses, mirrored))
+    reach = max(1, round(change / stride * 2 / 3))
+    own, other = (with_velocity(x - np.average(x, 0, weights), reach) for x in (own, other))
     nearest = Points(other, own[0], np.float32).nearest(Points(own, own[0], np.float32))
     here, elsewhere = (np.linalg.norm(other - rows, axis=1) for rows in (own, own[nearest]))
-    return float(np.average(elsewhere < here / 2, weights=weights * here + _TINY))
+    return float(np.average(elsewhere < _ALIKE * here, weights=weights * here + _TINY))

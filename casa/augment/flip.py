@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from casa.augment.stage import Rows, Setup, Stage
 from casa.config.registry import augmentation
 from casa.skeleton.body_frame import to_body_frame
@@ -14,12 +12,15 @@ SLOT = 1
 @augmentation(packed=True, order=30, slot=SLOT)
 def flip(setup: Setup) -> Stage:
     normalizer, origin = setup.normalizer, setup.origin
-    sides = np.eye(len(normalizer.joints))[list(normalizer.mirror or ())]
-    signs = np.where(np.arange(normalizer.dims) == normalizer.mirror_axis, -1, 1)
-    mirror = setup.tensor(np.kron(sides, np.diag(signs)))
+    swap = not (setup.config.augment.check_sides and setup.corpus.sides_alternate)
+    # Without the swap, a 2D picture shows the same body from the other side. In 3D it is no body.
+    if not swap and normalizer.dims == 3:
+        return lambda rows: None
+    mirror = setup.tensor(normalizer.flip_matrix(swap))
     anchors = None
     # A frame that hangs on one side of the body, such as one wrist, must be found again.
-    if normalizer.anchors is not None and normalizer.rotates and (origin @ sides != origin).any():
+    lopsided = (origin[list(normalizer.mirror or ())] != origin).any()
+    if normalizer.anchors is not None and normalizer.rotates and lopsided:
         anchors = setup.tensor(normalizer.anchors)
 
     def stage(rows: Rows) -> None:

@@ -17,7 +17,7 @@ from casa.skeleton.bone_tree import bone_tree
 
 _EXAMPLES = 32  # recordings that speak for all
 _WARPED_ROWS = 700  # a median recording is thinned to this many for DTW, whose cost is quadratic
-_MIRRORED = 0.3  # the share of mirror images among a recording's own poses, if its sides alternate
+_MIRRORED = 0.15  # of a recording's poses are mirror images of others, if its sides alternate
 
 
 class Corpus:

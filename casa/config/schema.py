@@ -90,6 +90,19 @@ class DataConfig(Section):
     fold: int = setting(
         1, "The one of data.folds that is tested on.", allow=(1, 1000), needs=lambda c: c.data.folds
     )
+    detail: float | None = setting(
+        None,
+        "Thin long recordings less than data.window would, so that this many frames are left "
+        "for the time in which a pose changes.",
+        allow=(0.1, 1000),
+        needs=lambda c: c.data.window,
+    )
+    check_order: bool = setting(
+        False,
+        "Where steps recur or change places, "
+        "drop the timeline and match recordings flexibly, not by DTW.",
+        needs=lambda c: c.model.timeline or _crosses(c),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,6 +191,11 @@ class AugmentConfig(Section):
     )
     flip_probability: float = setting(
         0.3, "The chance that a view is mirrored.", allow=SHARE, needs=lambda c: c.augment.flip
+    )
+    check_sides: bool = setting(
+        False,
+        "Where left and right take turns, as in gait, a flip does not swap them.",
+        needs=lambda c: c.augment.flip,
     )
     timing: str = setting(
         "drop",

@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+import numpy as np
+
 from casa.config import Config, DataConfig
 from casa.config.declared import all_settings, in_use, training_plugins
 from casa.config.parsing import override
@@ -73,7 +75,10 @@ def choose_objective(config: Config, dataset: Dataset, objective: str | None = N
     splits, _ = prepared(dataset, config.data)
     metrics = metrics_of(config)
     if objective is None:
-        return "event_error" if _measurable(metrics["event_error"], splits) else "cycle_error"
+        wanted = ["event_error", "phase_agreement"]
+        if _recurs(splits):
+            wanted.reverse()
+        return next((name for name in wanted if _measurable(metrics[name], splits)), "cycle_error")
     if objective not in metrics:
         raise InputError(f"unknown objective {objective!r}; choose from {', '.join(metrics)}")
     if metrics[objective].needs_labels and not _measurable(metrics[objective], splits):
@@ -82,6 +87,13 @@ def choose_objective(config: Config, dataset: Dataset, objective: str | None = N
             f"{dataset.name} lack; cycle_error needs none"
         )
     return objective
+
+
+@lru_cache(maxsize=64)
+def _recurs(splits: Splits) -> bool:
+    """Whether the labels of some recording cannot be told as events that each come once."""
+    labelled = [r for r in (*splits.train, *splits.validation) if r.labelled and r.events is None]
+    return any(r.phases is None or (np.diff(r.phases[r.phases >= 0]) < 0).any() for r in labelled)
 
 
 @lru_cache(maxsize=64)

@@ -50,7 +50,9 @@ class Run:
         self.objective = choose_objective(config, dataset, objective)
         self.splits, normalizer = prepared(dataset, config.data)
         self.seen = Seen.of(dataset, self.splits, normalizer.joints)
-        self.corpus = corpus_of(self.splits.train, normalizer, config.data.window)
+        self.corpus = corpus_of(
+            self.splits.train, normalizer, config.data.window, config.data.detail
+        )
         self.sampler = Sampler(self.corpus, config)
 
         device = choose_device(config.train.device)

@@ -36,15 +36,16 @@ class Sampler:
         if not self.matching:
             return self._sampled(first, draws, timing)
 
-        link = np.full(pairs, -1)
-        if links is not None:
-            link = np.where(crossing < self.config.loss.cross_share, links.pick(first, partner), -1)
-        recording = np.append(first, links.partner(first, link) if links else first)
         # Both views of a pair hold its anchor, so that they overlap.
         if self.config.loss.favour_motion:
             anchor = self.corpus.active_frame(first, anchor).astype(float)
         else:
             anchor = anchor * (self.corpus.lengths[first] - 1)
+        link = np.full(pairs, -1)
+        if links is not None:
+            link = np.where(crossing < self.config.loss.cross_share, links.pick(first, partner), -1)
+            link[np.isnan(links.carry(link, anchor))] = -1  # the partner lacks this moment
+        recording = np.append(first, links.partner(first, link) if links else first)
         anchor = np.append(anchor, links.carry(link, anchor) if links else anchor)
         view, time = self._timing(recording, anchor, timing)
 
@@ -83,4 +84,4 @@ def _locate(
     starts = stops - lengths
     inside = (moment >= time[starts][other]) & (moment <= time[stops - 1][other])
     row = np.interp(moment + other * gap, time + view * gap, np.arange(len(time)))
-    return (row - starts[other]) * inside, inside
+    return np.where(inside, row - starts[other], 0), inside

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from casa.align.timeline import Timeline, Track, evenly
+from casa.align.order import in_one_order
+from casa.align.timeline import Timeline, evenly
 from casa.aligner.trained import TrainedModel
 from casa.batches.corpus import Corpus, corpus_of
 from casa.batches.links import Links, link_recordings
@@ -40,14 +41,19 @@ class Snapshot:
 
     @serial_numpy()
     def model(self) -> TrainedModel:
-        corpus, timeline = self._corpus(), None
+        config, corpus, timeline, found = self.config, self._corpus(), None, {}
         embedder = self._embedder(corpus.timebase.stride)
-        if self.config.model.timeline:
-            poses, activity = (evenly(corpus.thinned(v)) for v in (corpus.frames, corpus.activity))
-            timeline = Timeline.fit(list(map(Track, self._embed(embedder, poses), activity)))
-        model = TrainedModel(
-            self.config, corpus.normalizer, corpus.timebase, embedder, timeline, self.info
-        )
+        if config.model.timeline:
+            embeddings = self._embed(embedder, evenly(corpus.thinned(corpus.frames)))
+            tracks = corpus.tracks(embeddings, evenly(range(len(corpus.lengths))))
+            if config.data.check_order:
+                found["one_order"] = in_one_order(tracks)
+            if found.get("one_order", True):
+                timeline = Timeline.fit(tracks)
+        if config.augment.flip and config.augment.check_sides:
+            found["sides_alternate"] = corpus.sides_alternate
+        info = self.info | {"found": found}
+        model = TrainedModel(config, corpus.normalizer, corpus.timebase, embedder, timeline, info)
         model.seen = self.seen
         return model
 
@@ -60,11 +66,13 @@ class Snapshot:
     def link(self) -> Links:
         corpus = self._corpus()
         embeddings = self._embed(self._embedder(), corpus.thinned(corpus.frames))
-        return link_recordings(corpus, embeddings, generator(self.config.seed, "links", self.step))
+        random = generator(self.config.seed, "links", self.step)
+        return link_recordings(corpus, embeddings, random, self.config.data.check_order)
 
     def _corpus(self) -> Corpus:
-        splits, normalizer = prepared(self.dataset, self.config.data)
-        return corpus_of(splits.train, normalizer, self.config.data.window)
+        settings = self.config.data
+        splits, normalizer = prepared(self.dataset, settings)
+        return corpus_of(splits.train, normalizer, settings.window, settings.detail)
 
     def _embedder(self, stride: int = 1) -> Embedder:
         return Embedder(self.network, torch.tensor(self.weights, device=self.device), stride)

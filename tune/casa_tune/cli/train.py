@@ -69,6 +69,7 @@ def train(
     output = Output(out, file_kinds.CHECKPOINT, [data, *plugins])
     dataset = load_dataset(data, config.body.models)
 
+    from casa.training.findings import in_words
     from casa.training.rehearsal import rehearse_training
     from casa.training.run import Run
 
@@ -81,9 +82,12 @@ def train(
     if as_json:
         timing = {"steps": run.steps_done, "seconds": seconds, "ms_per_step": ms_per_step}
         chosen = {"objective": run.objective, "score": run.best_score, "best_step": run.best_step}
-        click.echo(json.dumps(timing | chosen | {"pose_prior": model.info["pose_prior"]}))
+        about = {name: model.info[name] for name in ("pose_prior", "found")}
+        click.echo(json.dumps(timing | chosen | about))
         return
     click.echo(f"{run.steps_done} steps in {seconds:.0f} s ({ms_per_step:.1f} ms a step)")
+    for sentence in in_words(model.info["found"]):
+        click.echo(sentence)
     score = "n/a" if run.best_score is None else f"{run.best_score:.3g}"
     click.echo(f"Saved step {run.best_step} to {out}: validation {run.objective} {score}")
 
