@@ -31,9 +31,14 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
         elif language == "python":
             exec(block, {})
         for line in block.splitlines() if language == "sh" else ():
-            command = [sys.executable, "-m", "casa_tune", *shlex.split(line)[1:]]
-            ran = subprocess.run(command, capture_output=True, text=True, check=False)
-            assert ran.returncode == 0, ran.stderr
+            words = shlex.split(line)[1:]
+            if words == ["run", "hide.yaml"]:  # Ray gets a process of its own
+                command = [sys.executable, "-m", "casa_tune", *words]
+                ran = subprocess.run(command, capture_output=True, text=True, check=False)
+                assert ran.returncode == 0, ran.stderr
+            else:
+                ran = CliRunner().invoke(main, words)
+                assert ran.exit_code == 0, ran.output
             printed += ran.stdout
     assert "6 of 6 runs finished" in printed and "models:/hide@champion is now" in printed
     assert "many" in Path("hide.html").read_text() and "[[0 " in re.sub(

@@ -80,7 +80,7 @@ def outcome(config):
         run.step()
     digest.update(run.sampler.draw(0).time.tobytes())
     digest.update(run.optimizer.weights.numpy().tobytes())
-    model = run._model(run.optimizer.weights)
+    model = run._snapshot(run.optimizer.weights.numpy()).model()
     digest.update(model.embed(WITH_GAP, config.eval.online).tobytes())
     return digest.hexdigest(), model
 
