@@ -30,7 +30,8 @@ class Remembering:
     """Embeds each recording once: hiding labels does not change an embedding."""
 
     def __init__(self, model):
-        self._model, self._known, self.unplaced = model, {}, model.unplaced
+        self._model, self._known = model, {}
+        self.unplaced, self.normalizer_for = model.unplaced, model.normalizer_for
 
     def embed_all(self, recordings):
         keys = [hash(recording.positions.tobytes()) for recording in recordings]

@@ -61,6 +61,9 @@ class Batch:
                 embedding = embedding[part]
         return Clip(self.model.unplaced(embedding), embedding)
 
+    def may_show(self, index: int, action: str | None) -> bool:
+        return not action or self.recordings[index].action in (action, None)
+
     def nearest(self, target: int, among: np.ndarray, most: int | None = None) -> np.ndarray:
         """Those of `among` that may show the target's action, the likest first."""
         if action := self._actions[target]:

@@ -62,21 +62,12 @@ def carry_events(batch: Batch, names: Sequence[str]) -> list[Label]:
     return [_label(*row, names) for row in rows]
 
 
-def standard_for(batch: Batch, labelled: np.ndarray, action: str | None) -> Standard:
-    """From pairs of the `labelled` recordings that may show `action`."""
-    own = (
-        i for i in labelled.tolist() if not action or batch.recordings[i].action in (action, None)
-    )
-    ring = [batch.reference(index) for index in list(own)[:_JUDGED_PAIRS]]
-    return Standard.of(list(map(Comparison, ring, ring[1:] + ring[:1])) if len(ring) > 1 else [])
-
-
 class _Carrier:
     def __init__(self, batch: Batch, given: np.ndarray) -> None:
         self._batch, self._given = batch, given
         self._labelled = np.flatnonzero(np.isfinite(given).any(1))
         self._points = lru_cache(KEPT_CLIPS)(self._as_points)
-        self._standard = cache(lambda action: standard_for(batch, self._labelled, action))
+        self._standard = cache(self._standard_for)
 
     def from_references(self, target: int) -> _Estimate | None:
         """None where the recording shows no event."""
@@ -118,6 +109,11 @@ class _Carrier:
             votes = carry(path, np.where(np.isnan(events[other]), -1, events[other]))
             estimate.votes = np.vstack([estimate.votes, votes])
             estimate.costs = np.append(estimate.costs, cost / len(path))
+
+    def _standard_for(self, action: str | None) -> Standard:
+        own = [index for index in self._labelled.tolist() if self._batch.may_show(index, action)]
+        ring = list(map(self._batch.reference, own[:_JUDGED_PAIRS]))
+        return Standard.of([*map(Comparison, ring, ring[1:] + ring[:1])] if len(ring) > 1 else [])
 
     def _as_points(self, index: int) -> Points:
         embeddings = self._batch.embeddings

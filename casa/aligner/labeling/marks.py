@@ -1,146 +1,137 @@
 """Carry events that recur: every foot strike of a trial, or every repetition of a set.
 
-A recording is aligned flexibly with each labelled one. Each time its path passes a mark, that is a
-vote. A mark is found where the votes of at least half of the labelled recordings agree.
+A recording is aligned flexibly with the labelled ones. A mark is found where at least half of them
+agree on it, and where it fits the order of the marks. Then its timing is sharpened.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 
-from casa.align.flexible import Clip, Match
-from casa.align.warp import carry
-from casa.aligner.labeling.batch import Batch
+from casa.aligner.labeling.batch import KEPT_CLIPS, Batch
+from casa.aligner.labeling.events import carry_events
 from casa.aligner.labeling.labels import Finding, Label
+from casa.aligner.labeling.order import cycle_of, in_order
+from casa.aligner.labeling.timing import Dynamics, Timer, cycle_length
+from casa.aligner.labeling.votes import Candidate, Voter, candidates
+from casa.preprocess.normalize import flat
 
 _REFERENCES = 6
-_SAME = 0.4  # of the time to the next mark of its kind, within which votes are for one mark
-_AROUND = 4  # keyframes on either side of a vote, over which its match is judged
-_SHORTEST = 4  # keyframes of a stretch
-_BEYOND = 1.0  # keyframes by which a mark may lie outside a stretch
-_WORST = 0.9
-_HALF_SURE = 0.05  # the votes' scatter, as a share of the time between marks, for confidence 0.5
-_KEPT = 64
-_MARGIN = 0.5
-
-
-class _Reference(NamedTuple):
-    clip: Clip
-    marks: np.ndarray
-
-    @property
-    def spacings(self) -> np.ndarray:
-        """For each mark, the frames to the nearest other one of its kind, or the clip's length."""
-        spacings = np.full(len(self.marks), len(self.clip))
-        for kind in np.unique(self.marks[:, 1]):
-            own = np.flatnonzero(self.marks[:, 1] == kind)
-            gaps = np.concatenate([[len(self.clip)], np.diff(self.marks[own, 0]), [len(self.clip)]])
-            spacings[own] = np.minimum(gaps[:-1], gaps[1:])
-        return spacings
-
-
-class _Vote(NamedTuple):
-    kind: int
-    frame: float
-    spacing: float
-    cost: float
-    inside: bool
-    voter: int
+_TEACHERS = 24  # labelled recordings that the timing is learnt from
+_DISSENT = 0.49  # a candidate is worth its support less this
 
 
 def carry_marks(batch: Batch, names: Sequence[str]) -> list[Label]:
-    recordings = batch.recordings
-    labelled = np.flatnonzero([r.marks is not None for r in recordings])
-    reference = lru_cache(_KEPT)(lambda index: _labelled_part(batch, index))
-    labels = []
-    for target, recording in enumerate(batch.each("labelling", recordings)):
-        if recording.marks is not None:
-            own = [Finding(names[kind], at, at, 1.0) for at, kind in recording.marks.tolist()]
-            labels.append(Label.of(recording, own, given=True))
-            continue
-        order = batch.nearest(target, labelled).tolist()
-        having = np.zeros((len(order), len(names)), bool)
-        for row, index in zip(having, order, strict=True):
-            row[recordings[index].marks[:, 1]] = True
-        chosen = np.flatnonzero((having & (having.cumsum(0) <= _REFERENCES)).any(1))
-        clip = batch.clip(target)
-        votes = [vote for row in chosen for vote in _votes(clip, reference(order[row]), row)]
-        findings = [
-            Finding(name, frame, frame, confidence)
-            for kind, name in enumerate(names)
-            for frame, confidence in _agreed(
-                [v for v in votes if v.kind == kind], having[chosen, kind].sum()
-            )
-            if 0 <= frame < len(clip)
-        ]
-        labels.append(Label.of(recording, [] if batch.is_noise(target) else findings, given=False))
-    return labels
+    recordings, findings = batch.recordings, {}
+    given = {index: r.marks for index, r in enumerate(recordings) if r.marks is not None}
+    for action in dict.fromkeys(recording.action for recording in recordings):
+        teachers = {i: marks for i, marks in given.items() if batch.may_show(i, action)}
+        targets = [i for i, r in enumerate(recordings) if r.action == action and i not in given]
+        if teachers and targets:
+            findings |= _Carrier(batch, teachers, names).carry(targets)
+    for index, marks in given.items():
+        findings[index] = [Finding(names[kind], at, at, 1.0) for at, kind in marks.tolist()]
+    return [Label.of(r, findings.get(i, []), i in given) for i, r in enumerate(recordings)]
 
 
-def _labelled_part(batch: Batch, index: int) -> _Reference:
-    """A labelled recording, less any repetitions before its first mark and after its last.
+class _Carrier:
+    """For the recordings of one action. Kinds are numbered among those that it has."""
 
-    People often mark a few cycles only, such as those on a force plate. The others would vote
-    that there is no mark.
-    """
-    marks, clip = batch.recordings[index].marks, batch.clip(index)
-    assert marks is not None
-    if len(marks) < 2:
-        return _Reference(clip, marks)
-    margin = round(_MARGIN * np.diff(marks[:, 0]).max())
-    start, stop = max(0, marks[0, 0] - margin), min(len(clip), marks[-1, 0] + margin + 1)
-    part = _Reference(Clip(clip.frames[start:stop]), marks - (start, 0))
-    again = [vote.frame for vote in _votes(clip, part, 0) if vote.inside]
-    return part if any(not start <= frame < stop for frame in again) else _Reference(clip, marks)
+    def __init__(self, batch: Batch, given: dict[int, np.ndarray], names: Sequence[str]) -> None:
+        kinds = np.unique(np.concatenate(list(given.values()))[:, 1])
+        self._batch, self._names = batch, [names[kind] for kind in kinds]
+        self._given = {
+            index: np.column_stack([marks[:, 0], np.searchsorted(kinds, marks[:, 1])])
+            for index, marks in given.items()
+        }
+        self._labelled = np.array(list(given))
+        sequences = [marks[:, 1] for marks in self._given.values()]
+        self._counts = np.array([np.bincount(own, minlength=len(kinds)) for own in sequences])
+        self._places = cycle_of(sequences, len(kinds))
+        self._voter = lru_cache(KEPT_CLIPS)(lambda i: Voter.of(batch.clip(i), self._given[i], i))
 
+    def carry(self, targets: list[int]) -> dict[int, list[Finding]]:
+        found = {target: self._found(target) for target in self._batch.each("labelling", targets)}
+        # A model has a timeline only for an action that is done once, not for a cycle of many.
+        example = self._batch.reference(self._labelled[0])
+        has_timeline = example.placed.shape != example.frames.shape
+        if has_timeline and self._places is not None and self._counts.max() == 1:
+            return self._set_by_set(found, self._places)
+        return {target: self._timed(target, own) for target, own in found.items()}
 
-def _votes(clip: Clip, reference: _Reference, voter: int) -> Iterator[_Vote]:
-    match = Match(clip, reference.clip)
-    frames, kinds = reference.marks.T
-    places, spacings = match.second.places(frames), reference.spacings
-    for part, path in zip(match.route.stretches(), match.stretches, strict=True):
-        route, costs = match.route.places[part], match.route.costs[part]
-        if route[-1] - route[0] + 1 < min(_SHORTEST, len(match.second.points)):
-            continue
-        (first, low), (last, high) = path[0], path[-1]
-        tempo = (last - first + 1) / (high - low + 1)
-        within = np.clip(frames, low, high)
-        carried = carry(path[:, ::-1], within) + tempo * (frames - within)
-        for mark in np.flatnonzero(
-            (places > route[0] - _BEYOND) & (places < route[-1] + 1 + _BEYOND)
-        ):
-            at = np.searchsorted(route, places[mark] - 1)
-            cost = float(costs[max(0, at - _AROUND) : at + _AROUND + 1].mean())
-            if cost < _WORST:
-                inside = frames[mark] == within[mark]
-                yield _Vote(kinds[mark], carried[mark], tempo * spacings[mark], cost, inside, voter)
-
-
-def _agreed(votes: list[_Vote], voters: int) -> Iterator[tuple[int, float]]:
-    """The frames on which the votes for one kind of mark agree, each with a confidence."""
-    votes = sorted(votes, key=lambda vote: vote.frame)
-    start = 0
-    for stop in range(1, len(votes) + 1):
-        if stop < len(votes):
-            before, after = votes[stop - 1 : stop + 1]
-            if after.frame - before.frame < _SAME * min(before.spacing, after.spacing):
-                continue
-        group, start = votes[start:stop], stop
-        best = {v.voter: v for v in sorted(group, key=lambda v: (v.inside, -v.cost))}.values()
-        if 2 * len(best) < voters:
-            continue
-        frames, costs, spacings = np.array([(v.frame, v.cost, v.spacing) for v in best]).T
-        middle = np.median(frames)
-        near = np.abs(frames - middle) <= _NEAR * np.median(np.abs(frames - middle)) + 1
-        frame = np.average(frames[near], weights=(costs[near] + 1e-3) ** -_SHARP)
-        scatter = np.abs(frames - frame).mean() / np.median(spacings)
-        yield (
-            round(frame),
-            float(len(best) / voters * _HALF_SURE / (_HALF_SURE + scatter) * (1 - costs.mean())),
+    def _found(self, target: int) -> list[Candidate]:
+        batch, having = self._batch, self._counts > 0
+        if batch.is_noise(target):
+            return []
+        references, clip = (
+            batch.references(target, self._labelled, having, _REFERENCES),
+            batch.clip(target),
         )
+        votes = [vote for index in references for vote in self._voter(index).votes(clip)]
+        found = candidates(votes, having[np.searchsorted(self._labelled, references)].sum(0))
+        found = [candidate for candidate in found if -0.5 < candidate.frame < len(clip) - 0.5]
+        if self._places is None or not found:
+            return found
+        _, kinds, supports, _ = map(np.array, zip(*found, strict=True))
+        kept = in_order(self._places[kinds], supports - _DISSENT, len(self._names))
+        return [found[index] for index in kept]
 
+    def _timed(self, target: int, found: list[Candidate]) -> list[Finding]:
+        if not found:
+            return []
+        frames, kinds, _, confidences = map(np.array, zip(*found, strict=True))
+        if (cycle := cycle_length(frames, kinds)) and self._timers:
+            dynamics = self._dynamics(target, cycle)
+            for kind, timer in self._timers.items():
+                frames[kinds == kind] = timer.sharpen(dynamics, frames[kinds == kind])
+        whole = frames.round().astype(int).clip(0, len(self._batch.recordings[target]) - 1).tolist()
+        rows = zip(kinds, whole, confidences.tolist(), strict=True)
+        return [Finding(self._names[kind], at, at, sure) for kind, at, sure in rows]
 
-_NEAR = 2.0
-_SHARP = 2.0
+    @cached_property
+    def _timers(self) -> dict[int, Timer]:
+        teachers = [
+            (self._dynamics(index, cycle), marks)
+            for index, marks in list(self._given.items())[:_TEACHERS]
+            if (cycle := cycle_length(*marks.T))
+        ]
+        timers = {
+            kind: Timer.learn([(own, marks[marks[:, 1] == kind, 0]) for own, marks in teachers])
+            for kind in range(len(self._names))
+        }
+        return {kind: timer for kind, timer in timers.items() if timer and timer.trust}
+
+    def _dynamics(self, index: int, cycle: float) -> Dynamics:
+        recording = self._batch.recordings[index]
+        return Dynamics.of(flat(self._batch.model.normalizer_for(recording)(recording)), cycle)
+
+    def _set_by_set(
+        self, found: dict[int, list[Candidate]], places: np.ndarray
+    ) -> dict[int, list[Finding]]:
+        """Label each run through the action as a recording of its own, with the timeline's help."""
+        batch, names = self._batch, [self._names[kind] for kind in places.argsort()]
+        teachers, pieces = [], []
+        for index, marks in self._given.items():
+            events = np.full(len(names), -1)
+            events[places[marks[:, 1]]] = marks[:, 0]
+            teachers.append(replace(batch.recordings[index], events=events))
+        for target, own in found.items():
+            cuts = [
+                round((last.frame + first.frame) / 2)
+                for last, first in pairwise(own)
+                if places[first.kind] <= places[last.kind]
+            ]
+            borders = sorted({0, *cuts, len(batch.recordings[target])}) if own else []
+            pieces += [(target, slice(*part)) for part in pairwise(borders)]
+        recordings = [*teachers, *(batch.piece(*piece) for piece in pieces)]
+        labels = carry_events(Batch(batch.model, recordings, batch.progress), names)
+        findings: dict[int, list[Finding]] = {target: [] for target in found}
+        for (target, part), one in zip(pieces, labels[len(teachers) :], strict=True):
+            frames = zip(names, (one.events + part.start).tolist(), one.events >= 0, strict=True)
+            findings[target] += [
+                Finding(n, at, at, one.confidence) for n, at, there in frames if there
+            ]
+        return findings

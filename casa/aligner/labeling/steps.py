@@ -1,7 +1,6 @@
 """Carry steps: each labelled recording gives every frame the step of its match, as a vote."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -15,26 +14,25 @@ from casa.data.dataset import Recording
 _REFERENCES = 10
 _SMOOTHING = 0.5  # of a short step's length, over which votes are averaged
 _UNMATCHED = 0.5  # what a recording with no match counts for, as a vote for no step
-_KEPT = 64
 
 
 def carry_steps(batch: Batch, names: Sequence[str]) -> list[Label]:
     given = {i: r.phases for i, r in enumerate(batch.recordings) if r.phases is not None}
-    labelled, reference = np.array(list(given)), lru_cache(_KEPT)(batch.clip)
+    labelled = np.array(list(given))
     labels = []
     for target, recording in enumerate(batch.each("labelling", batch.recordings)):
         if target in given:
             own = _steps(given[target], np.ones(len(recording)), names)
             labels.append(Label.of(recording, own, given=True))
             continue
-        voters = batch.nearest(target, labelled)[:_REFERENCES].tolist()
+        voters = batch.nearest(target, labelled, _REFERENCES).tolist()
         if not voters or batch.is_noise(target):
             labels.append(Label.of(recording, [], given=False))
             continue
         clip, frames = batch.clip(target), np.arange(len(recording))
         votes = np.zeros((len(clip), len(names) + 1), np.float32)  # the last is for no step
         for voter in voters:
-            match = Match(clip, reference(voter))
+            match = Match(clip, batch.reference(voter))
             matches = middle_matches(match.path, len(clip))
             steps = np.where(matches < 0, -1, np.maximum(given[voter][matches], -1))
             votes[frames, steps] += np.where(matches < 0, _UNMATCHED, 1)
