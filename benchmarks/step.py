@@ -39,6 +39,12 @@ def random_walks(count, mean, most, joints):
     return Dataset("random walks", recordings, names)
 
 
+def paper_settings(shape):
+    *_, batch, heads = SHAPES[shape]
+    settings = {"recipe": "paper", "data.validation": 0, "train.steps": 10**6}
+    return settings | {"model.heads": heads, "train.batch_size": batch}
+
+
 def milliseconds(contenders, device, seconds):
     """The median time of each step function. They take turns, so that noise hits all alike."""
 
@@ -75,12 +81,7 @@ def main():
     for name in args.shapes:
         *size, batch, heads = SHAPES[name]
         dataset = random_walks(*size)
-        five = {
-            "recipe": "paper",
-            "data.validation": 0,
-            "model.heads": heads,
-            "train.batch_size": batch,
-            "train.steps": 10**6,
+        five = paper_settings(name) | {
             "train.device": args.device,
             "train.precision": args.precision,
             "train.gpu_kernels": not args.eager,
