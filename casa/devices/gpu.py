@@ -49,7 +49,7 @@ def gpu_fault(index: int | None = None) -> str | None:
     if (index or 0) >= (count := torch.cuda.device_count()):
         return f"there is no GPU cuda:{index}: torch sees {count}, counted from 0"
     try:
-        torch.ones(1, device=torch.device("cuda", index)).item()
+        torch.ones(1, device="cuda" if index is None else f"cuda:{index}").item()
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as error:  # such as a GPU that this build has no kernels for
