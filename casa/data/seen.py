@@ -135,6 +135,7 @@ class _Source:
     subjects: np.ndarray
 
     @classmethod
+    @lru_cache(maxsize=2)  # the runs of a sweep mostly share their data
     def of(cls, dataset: Dataset, splits: Splits, joints: tuple[str, ...]) -> _Source:
         roles = dict.fromkeys(splits.test, _TESTED) | dict.fromkeys(splits.validation, _CHOSEN_ON)
         roles |= dict.fromkeys(splits.train, _TRAINED)

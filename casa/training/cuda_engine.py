@@ -72,7 +72,7 @@ class CudaEngine(Engine):
     def close(self) -> None:
         if _owners.get(self.stream) is not self:
             return
-        self.stream.synchronize()
+        self._drain()
         while self._graphs:
             self._graphs.popitem()[1][0].reset()
         del _owners[self.stream]
@@ -87,8 +87,9 @@ class CudaEngine(Engine):
         else:
             raise InputError(f"one process can train at most {STREAMS} runs at a time on a GPU")
         stream.wait_stream(self.stream)
-        # These belong to another stream, which must not reuse them while steps are still queued.
-        weakref.finalize(self, stream.synchronize).atexit = False
+        # If the run is dropped, its tensors must not be reused while steps are still queued.
+        self._drain = weakref.finalize(self, stream.synchronize)
+        self._drain.atexit = False
         self.stream, self._pool, _owners[stream] = stream, torch.cuda.graph_pool_handle(), self
 
     def _advance(self, buffer: Tensor, shape: Shape) -> None:

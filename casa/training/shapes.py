@@ -42,7 +42,7 @@ class Ladder:
         rows = np.array([sampler.draw(step).lengths.reshape(2, -1).sum(1) for step in range(16)])
         self._usual = rows.mean(0) * 1.08
         # Each rung costs a capture, so small batches nearly all take one roomy rung.
-        self.lowest = 2 if self._usual.sum() < FEW_ROWS else -math.inf
+        self.lowest = 3 if self._usual.sum() < FEW_ROWS else -math.inf
 
     def shape(self, views: Views) -> Shape:
         """The smallest rung that holds the views."""
