@@ -2,20 +2,19 @@
 
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
 import casa
+import casa_tune
 from casa.config import resolve
 from casa.devices import gpu, self_check
 from casa.devices.helpers import Helpers
 from casa.errors import SettingError
 from casa.training import placement
 from casa_tune.plan import prepare
-from casa_tune.reporting.hardware import hardware_notes
 from casa_tune.store import open_store
 from casa_tune.store.records import Result
 from casa_tune.trial import train_jobs
@@ -133,19 +132,19 @@ def test_helpers_change_no_bit_of_a_result(tmp_path):
 
 def test_a_table_says_where_runs_were_eager_and_what_it_pairs(tmp_path):
     spec = small_spec(tmp_path, seeds=1, arms={"a": {"train.lr": 0.1}, "b": {"train.lr": 0.2}})
-    plan = prepare(spec, open_store(tmp_path / "store"))
+    store = open_store(tmp_path / "store")
+    jobs = [job for job in prepare(spec, store).jobs() if not job.baseline]
     graph = {"device": "NVIDIA L4", "precision": "bfloat16", "step": "graph"}
-    results = {
-        job.key: Result.of(job, "finished", info={"hardware": [graph]})
-        for job in plan.jobs()
-        if not job.baseline
-    }
-    assert not list(hardware_notes([plan], results))
-
     eager = graph | {"step": "eager", "fault": "no C compiler"}
     cpu = {"device": "CPU", "precision": "float32", "step": "eager"}
-    for key, entries in zip(plan.keys[1:], ([eager], [cpu, graph]), strict=True):
-        results[key] = replace(results[key], info={"hardware": entries})
-    eagerly, paired = hardware_notes([plan], results)
-    assert eagerly.startswith("1 run trained eagerly") and "NVIDIA L4 (no C compiler)" in eagerly
-    assert "(CPU in float32; NVIDIA L4 in bfloat16) are paired in: b." in paired
+
+    def table(*hardware):
+        scores = {split: {jobs[0].objective: 1.0} for split in ("val", "test")}
+        for job, entries in zip(jobs, hardware, strict=True):
+            store.save_result(Result.of(job, "finished", info={"hardware": entries}, **scores))
+        return " ".join(str(casa_tune.report("small", store)).split())
+
+    assert "NVIDIA" not in table([graph], [graph], [graph])
+    said = table([graph], [eager], [cpu, graph])
+    assert "1 run trained eagerly" in said and "NVIDIA L4 (no C compiler)" in said
+    assert "(CPU in float32; NVIDIA L4 in bfloat16) are paired in: b." in said

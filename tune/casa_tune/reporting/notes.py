@@ -4,6 +4,7 @@ from collections import Counter
 
 from casa_tune.plan.origin import origin
 from casa_tune.plan.versions import mixed_versions
+from casa_tune.reporting.hardware import hardware_notes
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.tables import plain
 
@@ -72,7 +73,7 @@ def _caveats(report: Report) -> list[str]:
             said.append(f"Counting frames scores best on {objective}: compare the clock's row.")
     priors = {result.info.get("pose_prior") for result in report.results.values()}
     said += [meaning for name, meaning in PRIORS.items() if name in priors]
-    return said
+    return [*said, *map(plain, hardware_notes(report.plans, report.results))]
 
 
 def _on_splits(report: Report) -> list[str]:
