@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from casa.data.dataset import Recording, check_events
+from casa.data.marks import Named, numbered, with_marks
 from casa.data.table import BLANKS, tidy
 from casa.errors import InputError
 
@@ -23,6 +24,7 @@ Labelled = tuple[list[Recording], dict[str, Any]]
 _NUMBER = re.compile(r"[+-]?(\d{1,12}([.,]\d+)?|[.,]\d+)(e[+-]?0?\d)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _SECONDS = re.compile(r"(.*?)[ _]?(\((s|sec|seconds)\)|\[(s|sec|seconds)\]|(?<=time)[ _]s)")
+_IN_SECONDS = re.compile(r"(.+?)(?:[ _]?[(\[](?:s|sec|seconds)[)\]]|_s|[ _]sec(?:onds)?)")
 
 
 def key_of(text: str) -> str:
@@ -66,21 +68,31 @@ class Wide(Layout):
     def __init__(self, columns: Mapping[str, str]) -> None:
         super().__init__(columns)
         self._events: dict[str, np.ndarray] = {}
+        self._timed = {key: _IN_SECONDS.fullmatch(name) for key, name in columns.items()}
+        self._names = tuple(m[1] if (m := self._timed[key]) else columns[key] for key in columns)
 
     def read(self, recording: Recording, cells: Cells, line: int) -> None:
         advice = (
             "Every column but recording, subject, action, split, fps and notes is an event. For "
-            "seconds, or events that recur, use the columns recording, event, and time or frame"
+            "seconds, put (s) after its name, as in `start (s)`. For events that recur, use the "
+            "columns recording, event, and time or frame"
         )
-        frames = np.array([_frame(name, cells[key], advice) for key, name in self.columns.items()])
-        check_events(frames, len(recording), tuple(self.columns.values()))
+        frames = np.array(
+            [
+                _timed_frame(name, cells[key], recording)
+                if self._timed[key]
+                else _frame(name, cells[key], advice)
+                for key, name in self.columns.items()
+            ]
+        )
+        check_events(frames, len(recording), self._names)
         self._events[recording.name] = frames
 
     def apply(self, recordings: Iterable[Recording]) -> Labelled:
         if not self.columns:
             return list(recordings), {}
         labelled = [replace(r, events=self._events.get(r.name), marks=None) for r in recordings]
-        return labelled, {"event_names": tuple(self.columns.values()), "mark_names": ()}
+        return labelled, {"event_names": self._names, "mark_names": ()}
 
 
 class _Listed(Layout):
@@ -117,34 +129,23 @@ class _Listed(Layout):
         for frame in frames:
             check_events(np.array([frame]), len(recording), (name,))
 
-    def names(self, recordings: Sequence[Recording]) -> dict[str, int]:
-        """Numbered in order of time, from the recording with most kinds: not by the rows' order."""
-        lists = [
-            dict.fromkeys(name for _, name, _ in sorted(self.rows[r.name], key=lambda row: row[0]))
-            for r in recordings
-        ]
-        lists.sort(key=len, reverse=True)
-        names = dict.fromkeys(name for own in lists for name in own)
-        return {name: index for index, name in enumerate(names)}
+    def listed(self, recordings: Sequence[Recording]) -> list[Named]:
+        return [[(at[0], name) for at, name, _ in self.rows[r.name]] for r in recordings]
 
 
 class Long(_Listed):
     NAME, MOMENTS = "event", (("frame", "time"),)
 
+    def keep(self, own: Mapping[str, Named]) -> None:
+        """A recording with no row keeps its file's own events, of the kinds that the rows name."""
+        for recording, events in own.items():
+            known = ((at, self._spellings.get(key_of(name))) for at, name in events)
+            self.rows[recording] = self.rows[recording] or [([at], n, 0) for at, n in known if n]
+
     def apply(self, recordings: Iterable[Recording]) -> Labelled:
-        names = self.names(recordings := list(recordings))
-        labelled = [
-            replace(r, marks=np.array([(*at, names[name]) for at, name, _ in self.rows[r.name]]))
-            for r in recordings
-        ]
-        events = [_as_events(r.marks, len(names)) for r in labelled]
-        once = all(own is not None for own in events)
-        pairs = zip(labelled, events, strict=True)
-        return [replace(r, events=own if once else None) for r, own in pairs], {
-            "mark_names": tuple(names),
-            "event_names": tuple(names) if once else (),
-            "labelled_in_seconds": self.moments[0].seconds is not None,
-        }
+        recordings = list(recordings)
+        labelled, fields = with_marks(recordings, self.listed(recordings))
+        return labelled, fields | {"labelled_in_seconds": self.moments[0].seconds is not None}
 
 
 class Steps(_Listed):
@@ -167,7 +168,7 @@ class Steps(_Listed):
                 )
 
     def apply(self, recordings: Iterable[Recording]) -> Labelled:
-        names, labelled = self.names(recordings := list(recordings)), []
+        names, labelled = numbered(self.listed(recordings := list(recordings))), []
         for recording in recordings:
             phases, rows = np.full(len(recording), -1), sorted(self.rows[recording.name])
             for (start, end), name, _ in rows:
@@ -193,21 +194,26 @@ class _Moment:
         frame = _frame(self.frames, cells[self.frames], self._advice) if self.frames else -1
         if not self.seconds or (cell := cells[self.seconds]).lower() in BLANKS:
             return frame
-        if not (seconds := number_in(cell)) >= 0:
-            raise InputError(f"{self.seconds}: {cell[:40]!r} is not a number of seconds like 1.25")
-        if not recording.fps:
-            if frame >= 0:
-                return frame
-            raise InputError(
-                f"{recording.name} states no frame rate, so {self.seconds} gives no frame: "
-                "add a column fps"
-            )
-        timed = round(min(seconds * recording.fps, 1e15))
-        if frame >= 0 and abs(frame - seconds * recording.fps) >= 1:
+        if frame >= 0 and not recording.fps:
+            return frame
+        timed = _timed_frame(self.seconds, cell, recording)
+        if frame >= 0 and abs(frame - number_in(cell) * (recording.fps or 0)) >= 1:
             raise InputError(
                 f"{self.frames} is {frame}, but {cell} s is frame {timed}: correct or empty one"
             )
         return frame if frame >= 0 else timed
+
+
+def _timed_frame(column: str, cell: str, recording: Recording) -> int:
+    if cell.lower() in BLANKS:
+        return -1
+    if not (seconds := number_in(cell)) >= 0:
+        raise InputError(f"{column}: {cell[:40]!r} is not a number of seconds like 1.25")
+    if not recording.fps:
+        raise InputError(
+            f"{recording.name} states no frame rate, so {column} gives no frame: add a column fps"
+        )
+    return round(min(seconds * recording.fps, 1e15))
 
 
 def _frame(column: str, cell: str, advice: str) -> int:
@@ -218,13 +224,3 @@ def _frame(column: str, cell: str, advice: str) -> int:
     if frame < -1:
         raise InputError(f"{column} (frame {int(frame)}) is before the first frame, 0")
     return int(min(frame, 1e15))
-
-
-def _as_events(marks: np.ndarray | None, kinds: int) -> np.ndarray | None:
-    """A frame or -1 for each kind, unless a kind recurs or comes out of order."""
-    events = np.full(kinds, -1)
-    if marks is not None:
-        if (np.diff(marks[:, 1]) <= 0).any():
-            return None
-        events[marks[:, 1]] = marks[:, 0]
-    return events

@@ -1,4 +1,4 @@
-"""events.csv: labels in one of three layouts, with optional subject, action, split and fps."""
+"""events.csv or .xlsx: labels in one of three layouts, and subject, action, split and fps."""
 
 import dataclasses
 import re
@@ -11,26 +11,66 @@ from typing import Any
 import numpy as np
 
 from casa.data.dataset import Recording
-from casa.data.event_layouts import Cells, Labelled, key_of, layout_of, number_in
+from casa.data.event_layouts import Cells, Labelled, Long, key_of, layout_of, number_in
+from casa.data.marks import named_marks
+from casa.data.merge import listed
 from casa.data.problems import Problems, reading
 from casa.data.readers.formats import SUFFIXES
-from casa.data.table import BLANKS, Row, Sheet, check_width, find_table, from_text, read_text
+from casa.data.table import (
+    BLANKS,
+    Row,
+    Sheet,
+    check_width,
+    find_table,
+    from_text,
+    read_text,
+    workbook_texts,
+)
 from casa.errors import InputError
+from casa.skeleton.joint_names import fold
 
 FIELDS = ("recording", "subject", "action", "split", "fps")
 IGNORED = ("confidence", "source", "check", "note", "comment", "remark")
+# Other names for a field's column, the likeliest first.
+_SYNONYMS = {
+    "recording": ("recording", "file", "filename", "video", "clip", "trial", "take", "name"),
+    "subject": ("subject", "subjectid", "participant", "participantid", "person", "athlete"),
+}
+# What people keep beside the events. These may hold numbers, but are no frames.
+_NO_EVENT = re.compile(
+    r"(trial|session|visit|attempt|rep|repetition|run|take)(n[or]|num|number|id)|trial|session|visit"
+    r"|attempt|rep|repetition|id|n[or]|number|index|row|day|date|year|age|sex|gender|height|mass"
+    r"|weight|bmi|group|condition|side|speed|load|score|rating|quality|duration|length"
+    r"|(n|num|total)?frames|rater|annotator"
+)
 
 
 def find_events_table(path: Path) -> Sheet | None:
-    return find_table(read_text(path), lambda cells: "recording" in map(key_of, cells))
+    texts = workbook_texts(path) if path.suffix.lower() == ".xlsx" else [read_text(path)]
+    tables = (
+        find_table(text, test) for test in (_names_recordings, _names_files) for text in texts
+    )
+    return next(filter(None, tables), None)
+
+
+def _names_recordings(cells: list[str]) -> bool:
+    return "recording" in map(key_of, cells)
+
+
+def _names_files(cells: list[str]) -> bool:
+    return sum(map(bool, cells)) > 1 and any(fold(cell) in _SYNONYMS["recording"] for cell in cells)
 
 
 def apply_events(
-    path: Path, recordings: Sequence[Recording], unreadable: Sequence[str] = ()
+    path: Path,
+    recordings: Sequence[Recording],
+    unreadable: Sequence[str] = (),
+    mark_names: Sequence[str] = (),
 ) -> Labelled:
     """The recordings with what the file says of them, and the dataset's fields that it sets.
 
     Rows for the `unreadable` recordings are passed over: they have a message already.
+    `mark_names` name the marks that the recordings' own files gave.
     """
     with reading(path):
         table = find_events_table(path)
@@ -39,7 +79,9 @@ def apply_events(
         keys = _keys(table.header)
         rows = list(table.rows)
     headings = zip(keys, map(from_text, table.header.cells), strict=True)
-    layout = layout_of({key: name for key, name in headings if _holds_labels(key)})
+    columns = {key: name for key, name in headings if _holds_labels(key)}
+    extras = [name for key, name in columns.items() if _is_extra(key)]
+    layout = layout_of({key: name for key, name in columns.items() if name not in extras})
     by_name = {recording.name: recording for recording in recordings}
     names, problems, details = _Names([*by_name, *unreadable]), Problems(), _Details()
     padding = [""] * len(keys)
@@ -69,13 +111,28 @@ def apply_events(
             if name in by_name:
                 layout.read(by_name[name], own, row.line)
     problems.check()
+    if isinstance(layout, Long):
+        layout.keep({r.name: named_marks(r, mark_names) for r in recordings})
     labelled, fields = layout.apply(by_name.values())
-    notes = [f"{path.name}: the column {column} was passed over" for column in layout.unused]
+    unused = [*extras, *layout.unused]
+    notes = [f"{path.name}: the column {column} was passed over" for column in unused]
+    own = (r.name for r, now in zip(recordings, labelled, strict=True) if _lost_marks(r, now))
+    if lost := listed(own):
+        notes.append(f"{path.name} takes the place of the events in the files of {lost}")
     return labelled, fields | {"notes": tuple(notes)}
 
 
+def _lost_marks(before: Recording, after: Recording) -> bool:
+    return before.marks is not None and (
+        after.marks is None or not np.array_equal(before.marks[:, 0], after.marks[:, 0])
+    )
+
+
 def _keys(header: Row) -> list[str]:
-    keys = [key_of(cell) for cell in header.cells]
+    keys, folded = [key_of(cell) for cell in header.cells], list(map(fold, header.cells))
+    for field, synonyms in _SYNONYMS.items():
+        if found := [folded.index(name) for name in synonyms if name in folded]:
+            keys[found[0]] = field
     for index, key in enumerate(keys):
         if key and key in keys[:index]:
             raise InputError(f"line {header.line}: the column {header.cells[index]} comes twice")
@@ -85,6 +142,10 @@ def _keys(header: Row) -> list[str]:
 def _holds_labels(key: str) -> bool:
     known = key in FIELDS or key.removesuffix("s") in IGNORED
     return bool(key) and not known and not key.startswith("unnamed: ")
+
+
+def _is_extra(key: str) -> bool:
+    return bool(_NO_EVENT.fullmatch(fold(re.sub(r"[(\[].*|[ _](kg|cm|mm|years)$", "", key))))
 
 
 class _Details:
@@ -138,6 +199,8 @@ class _Names:
             match self._by_form.get(form):
                 case [name]:
                     return name
+                case [*several] if (bare := cell.rpartition(".")[0]) in several:
+                    return bare
                 case [*several]:
                     raise InputError(f"{cell!r} could be {' or '.join(several)}")
         raise InputError(f"there is no file for the recording {cell!r}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from casa.data.dataset import Dataset, Recording
 from casa.errors import InputError
+from casa.skeleton.joint_names import bare_names
 from casa.skeleton.structure import body_joints, match_joints, subtree
 
 _ENOUGH_JOINTS = 8
@@ -82,8 +83,8 @@ def _check_dims(recordings: Sequence[Recording]) -> None:
 
 def _is_foreign(joints: tuple[str, ...], found: list[int | None], usual: tuple[str, ...]) -> bool:
     """Whether a skeleton spells joints another way, or has a good share of joints of its own."""
-    same = {joint.rpartition(":")[2].casefold() for joint in usual}
-    own = sum(joint.rpartition(":")[2].casefold() not in same for joint in joints)
+    same = {joint.casefold() for joint in bare_names(usual)}
+    own = sum(joint.casefold() not in same for joint in bare_names(joints))
     return None in found and own > len(joints) / 10
 
 
@@ -94,6 +95,8 @@ def _on_joints(
     parents: tuple[int, ...] | None,
     body: str | None,
 ) -> Recording:
+    if (recording.joints, recording.parents) == (joints, parents) and recording.pose is None:
+        return recording
     positions = recording.positions[:, [at or 0 for at in found]]
     positions[:, [at is None for at in found]] = np.nan
     lacking = [joint for joint, at in zip(joints, found, strict=True) if at is None]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from casa.data.folder import EVENTS_FILES, files_read, labelled_folder
+from casa.data.files import EVENTS_FILES, files_read, labelled_folder
 from casa.errors import InputError
 from casa.util import file_kinds
 from casa.util.file_kinds import Kind

@@ -12,6 +12,10 @@ from casa.errors import InputError
 _DAMAGE = (ValueError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error)
 
 
+class NoMotion(InputError):
+    """A sound file that holds something else, such as forces. A folder passes it over."""
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Errors raised inside name `path`."""
@@ -20,7 +24,8 @@ def reading(path: Path) -> Iterator[None]:
     except InputError as error:
         if str(path) in str(error):
             raise
-        raise InputError(f"{path}: {error}") from None
+        kind = NoMotion if isinstance(error, NoMotion) else InputError
+        raise kind(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except _DAMAGE as error:

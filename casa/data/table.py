@@ -4,7 +4,10 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +18,7 @@ from casa.errors import InputError
 from casa.util import limits
 
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"}
+BLANKS |= {"-nan(ind)", "-1.#ind", "1.#qnan", "-1.#ind00", "1.#qnan0"}  # NaN, by older Windows C
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 30
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -32,6 +36,8 @@ class Sheet(NamedTuple):
     header: Row
     rows: Iterator[Row]
     delimiter: str
+    text: str
+    above: list[Row]
 
 
 def read_text(path: Path) -> str:
@@ -42,19 +48,37 @@ def read_text(path: Path) -> str:
         raise InputError('not UTF-8 text: save it as UTF-8 ("CSV UTF-8" in Excel)') from None
 
 
-def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Sheet | None:
+def find_table(
+    text: str, is_header: Callable[[list[str]], bool], within: int = _TITLE_ROWS
+) -> Sheet | None:
     """The first header that some delimiter reveals, and the rows under it that are not empty."""
     found = []
     for delimiter in [each for each in _DELIMITERS if each in text] or ",":
-        rows = _rows(text, delimiter)
-        try:
-            top = islice(rows, _TITLE_ROWS)
-            header = next((row for row in top if is_header(row.cells)), None)
-        except InputError:  # a wrong delimiter can make nonsense of quotes
-            continue
-        if header:
-            found.append(Sheet(header, rows, delimiter))
+        rows, above = _rows(text, delimiter), list[Row]()
+        with suppress(InputError):  # a wrong delimiter can make nonsense of quotes
+            for row in islice(rows, within):
+                if is_header(row.cells):
+                    found.append(Sheet(row, rows, delimiter, text, above))
+                    break
+                above.append(row)
     return max(found, key=lambda table: len(table.header.cells), default=None)
+
+
+def workbook_texts(path: Path) -> list[str]:
+    """Each sheet of an .xlsx file as CSV text, with the values of its formulas."""
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    limits.check_count("decompressed bytes", unpacked, limits.MAX_TEXT_BYTES)
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some writers state the wrong ones
+            return [to_csv(list(sheet.values)) for sheet in sheets]
+    except (KeyError, SyntaxError) as error:
+        raise InputError(f"damaged, or not an .xlsx file ({error})") from None
 
 
 def tidy(text: str) -> str:

@@ -16,6 +16,7 @@ from casa.config import DataConfig
 from casa.data.dataset import Dataset, Recording, as_positions, unnamed
 from casa.data.readers.keypoints import MEDIAPIPE
 from casa.data.splits import of_action
+from casa.data.wild import wild_points
 from casa.errors import InputError, SettingError
 from casa.preprocess import gaps
 from casa.preprocess.causal import CausalNormalizer, Past
@@ -62,6 +63,10 @@ class Normalizer:
             _named(name, getattr(settings, name), joints) or body_frame.landmark(name, keys)
             for name in ("chest", "pelvis", "right_shoulder")
         )
+        examples = of_action(dataset, settings.action)
+        clips = [r.positions[:, kept] for r in examples[:: -(-len(examples) // _EXAMPLES)]]
+        if not settings.chest:
+            chest = body_frame.upper_chest(keys, clips)
         if settings.chest or settings.pelvis or settings.right_shoulder:
             _check_landmarks(chest, pelvis, right, dataset.dims)
         parents = subtree(dataset.parents, kept) if dataset.parents else None
@@ -78,8 +83,6 @@ class Normalizer:
         )
         if dataset.dims == 3 or normalizer.kind != "torso":
             return normalizer
-        examples = of_action(dataset, settings.action)
-        clips = [normalizer.select(r) for r in examples[:: -(-len(examples) // _EXAMPLES)]]
         return replace(normalizer, down=body_frame.usual_down(clips, chest, pelvis))
 
     def to_json(self) -> dict[str, Any]:
@@ -138,6 +141,8 @@ class Normalizer:
             raise InputError(f"{name} is {positions.shape[2]}D, but the model takes {self.dims}D")
         if joints is None or (joints != self.source_joints and joints == unnamed(len(joints))):
             joints = self._layout(name, positions.shape[1])
+        elif self.source_joints == unnamed(len(joints)):
+            joints = self.source_joints  # a model of numbered joints takes any in their order
         if joints == self.joints:
             return positions
         found = match_joints(self.joints, joints, self.keys)
@@ -146,7 +151,10 @@ class Normalizer:
         return positions[:, np.array(found)]
 
     def __call__(self, recording: Recording | np.ndarray) -> np.ndarray:
-        positions = gaps.interpolate(self.select(recording).astype(np.float64))
+        positions = self.select(recording)
+        if (wild := wild_points(positions)) is not None:  # an array has passed no reader
+            positions = np.where(wild[..., None], np.nan, positions)
+        positions = gaps.interpolate(positions.astype(np.float64))
         seen = np.isfinite(positions[0, :, 0])
         if not seen.any():
             name = recording.name if isinstance(recording, Recording) else "the array"

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from casa.config import DataConfig
-from casa.data.dataset import Dataset, Recording
+from casa.data.dataset import Dataset, Recording, unnamed
 from casa.data.merge import listed
+from casa.data.readers.keypoints import layouts_of
 from casa.data.splits import of_action, split
 from casa.data.twins import stand_ins
 from casa.preprocess.normalize import Normalizer
@@ -45,7 +46,7 @@ def summarize(dataset: Dataset, settings: DataConfig) -> dict[str, Any]:
         },
         "flip": normalizer.mirror is not None,
         "body": dataset.body,
-        "notes": dataset.all_notes + _twins(dataset),
+        "notes": _no_torso(normalizer) + dataset.all_notes + _twins(dataset),
         "details": [
             {
                 "recording": r.name,
@@ -74,6 +75,20 @@ def _parts(dataset: Dataset, settings: DataConfig) -> dict[Recording, str]:
         for recording, stand_in in stand_ins(of_action(dataset, action)).items():
             parts[recording] = by_name[stand_in.name]
     return parts
+
+
+def _no_torso(normalizer: Normalizer) -> list[str]:
+    if normalizer.kind != "centre and size":
+        return []
+    note = (
+        "no torso was found by the joints' names, so poses are only centred and scaled. To give "
+        "one, add --set data.chest=JOINT --set data.pelvis=JOINT"
+    ) + " --set data.right_shoulder=JOINT" * (normalizer.dims == 3)
+    joints = normalizer.source_joints
+    if joints == unnamed(len(joints)):
+        names = " or ".join([*layouts_of(len(joints)), "A,B,..."])
+        note += f". Or name the joints: casa data convert PATH OUT.npz --joint-names {names}"
+    return [note]
 
 
 def _twins(dataset: Dataset) -> list[str]:

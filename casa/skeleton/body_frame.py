@@ -14,10 +14,12 @@ TINY = 1e-12
 _PALMS_PER_UNIT = 2
 _UPRIGHT_SHARE = 0.9
 _MEDIAN_STEPS = 6
+_LOWEST_CHEST = 0.6  # of the way from the pelvis to the neck
+_SAMPLED_FRAMES = 16
 
 # The first choice whose joints a skeleton has defines the point, as their mean.
 LANDMARKS = {
-    "chest": [["chest"], ["neck"], ["left shoulder", "right shoulder"], ["c7"]],
+    "chest": [["chest"], ["neck"], ["left shoulder", "right shoulder"], ["c7"], ["torso"]],
     "pelvis": [
         ["pelvis"],
         ["left hip", "right hip"],
@@ -32,6 +34,21 @@ def landmark(name: str, keys: Sequence[str]) -> tuple[int, ...]:
     """The joints that make up a landmark, or none."""
     choice = next((choice for choice in LANDMARKS[name] if set(choice) <= set(keys)), [])
     return tuple(keys.index(key) for key in choice)
+
+
+def upper_chest(keys: Sequence[str], clips: Sequence[np.ndarray]) -> tuple[int, ...]:
+    """The chest, unless the joint of that name lies low on the spine, as it does in many rigs."""
+    chest, pelvis = landmark("chest", keys), landmark("pelvis", keys)
+    higher = landmark("chest", ["" if key == "chest" else key for key in keys])
+    if not (pelvis and higher) or higher == chest:
+        return chest
+    points = np.concatenate([clip[:: -(-len(clip) // _SAMPLED_FRAMES)] for clip in clips])
+    low, high = (
+        length(points[:, list(joints)].mean(1) - points[:, list(pelvis)].mean(1))
+        for joints in (chest, higher)
+    )
+    shares = (low / high)[np.isfinite(low + high)]
+    return higher if len(shares) and np.median(shares) < _LOWEST_CHEST else chest
 
 
 def mean_of(joints: Sequence[int], count: int) -> np.ndarray:

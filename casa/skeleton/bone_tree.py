@@ -24,7 +24,7 @@ _LIMB_BONES = (
     ("ankle", "heel"),
     ("ankle", "toe"),
 )
-SPINE = re.compile(r"pelvis|lowerback|torso|(spine|neck)(\d*|mid)|(upper)?chest|c7|head")
+SPINE = re.compile(r"pelvis|lowerback|torso|(spine|neck)(\d*|mid)|(upper)?chest\d?|c7|head")
 FACE = re.compile(r"head|nose|eye|\bear|mouth|temple")
 _REGIONS = (
     re.compile(r"elbow|wrist|arm|bicep|hand|finger|thumb|index|pinky"),

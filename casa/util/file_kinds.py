@@ -18,13 +18,13 @@ class Kind:
     suffixes: tuple[str, ...]
     """`""` allows a name with no suffix, and `"*"` any suffix that stands for no other format."""
     mark: bytes
-    """A pattern that is found near the start or the end of every such file."""
+    """A pattern that is matches every such file's start, joined to its end."""
 
     def allows(self, suffix: str) -> bool:
         return suffix in self.suffixes or ("*" in self.suffixes and suffix not in _FORMATS)
 
     def recognises(self, path: Path) -> bool:
-        return bool(re.search(self.mark, _ends(path)))
+        return bool(re.match(self.mark, _ends(path)))
 
 
 CHECKPOINT = Kind("a checkpoint", (".safetensors", "*"), rb'(?s)\A.{8}\{.*"casa\.checksum"')
@@ -46,7 +46,7 @@ REPORT = Kind(
     rb'|\A\{"format": \d+, "name": '
     rb"|" + _CSV + rb"dataset,action,actions,"
     rb"|\A% Needs \\usepackage\{booktabs\}"
-    rb"|casa report</title>",
+    rb"|\A(?s:.*)casa report</title>",
 )
 
 KINDS = tuple(kind for kind in list(globals().values()) if isinstance(kind, Kind))
@@ -59,7 +59,7 @@ _FORMATS = {suffix for kind in KINDS for suffix in kind.suffixes} - {""} | {
 def kind_of(path: Path) -> Kind | None:
     """Which of casa's outputs this file is, if any."""
     ends, suffix = _ends(path), path.suffix.lower()
-    return next((k for k in KINDS if k.allows(suffix) and re.search(k.mark, ends)), None)
+    return next((k for k in KINDS if k.allows(suffix) and re.match(k.mark, ends)), None)
 
 
 def _ends(path: Path) -> bytes:

@@ -144,7 +144,7 @@ def test_the_nodes_get_what_the_project_needs_in_the_tested_versions():
     assert pins(command).items() <= pins((ROOT / "constraints.txt").read_text()).items()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    only_where_files_are_read = {"ezc3d", "jsonschema", "pyyaml"}
+    only_where_files_are_read = {"jsonschema", "openpyxl", "pyyaml"}
     for need in map(Requirement, project["dependencies"] + extras["s3"] + extras["body"]):
         if need.name.lower() not in only_where_files_are_read:
             assert pins(command).get(need.name, "0") in need.specifier, need

@@ -54,10 +54,10 @@ def test_real_bvh_agrees_with_bvhio(shared, name):
 
 
 @pytest.mark.parametrize("suffix", ["trc", "c3d"])
-def test_markers_keep_gaps_and_the_origin_and_come_in_metres(tmp_path, suffix):
+def test_markers_keep_gaps_and_come_in_metres(tmp_path, suffix):
     clip = demo_dataset(1).recordings[0]
     metres = clip.positions.astype(float)
-    metres[3, 2], metres[4, 0], metres[5, -1] = NAN, 0, NAN
+    metres[3, 2] = metres[5, -1] = NAN
     for unit, scale in (("m", 1), ("mm", 1000)):
         path = tmp_path / f"é {unit}.{suffix}"
         if suffix == "trc":

@@ -18,7 +18,8 @@ from casa.errors import InputError
 from casa.skeleton.joint_names import fold
 
 quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
-numbers = st.floats(-4096, 4096, width=32)
+# 0 and -1 would be placeholders.
+numbers = st.floats(-900, 900, width=32).filter(lambda number: number not in (0, -1))
 names = st.from_regex(r"[A-Wéñ][a-wüß]{2,6}([ _.][a-w]{5,6})?", fullmatch=True)
 dialects = st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ".")])
 

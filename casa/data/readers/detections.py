@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from casa.data.dataset import Recording
+from casa.data.readers.placeholders import is_placeholder
+from casa.data.wild import from_centre, middle
 from casa.errors import InputError
 from casa.util import limits
 
@@ -12,6 +14,7 @@ MIN_CONFIDENCE = 0.2
 _REACH = 1.5  # how far a person moves between frames at most, in their own radii
 _REACH_PER_MISS = 0.1
 _CANDIDATES = 6
+_STRAY = 8  # times as far from the centre as most joints are
 
 
 def drop_unsure(points: np.ndarray, confidence: np.ndarray, least: float) -> np.ndarray:
@@ -19,8 +22,17 @@ def drop_unsure(points: np.ndarray, confidence: np.ndarray, least: float) -> np.
     return np.where(((confidence < least) | (confidence <= 0))[..., None], np.nan, points)
 
 
+def first_frame_note(first: int) -> list[str]:
+    return [f"its first frame, {first}, counts as frame 0"] * (first > 1)
+
+
 def to_recording(
-    name: str, frames: np.ndarray, points: np.ndarray, joints: Sequence[str]
+    name: str,
+    frames: np.ndarray,
+    points: np.ndarray,
+    joints: Sequence[str],
+    fps: float | None = None,
+    notes: Sequence[str] = (),
 ) -> Recording:
     """Detections [N, J, D] with their frame numbers [N]. Numbers left out become gaps."""
     if not len(frames):
@@ -28,24 +40,28 @@ def to_recording(
     first = int(frames.min())
     frames = frames - first
     limits.check_recording(int(frames.max()) + 1, len(joints))
-    notes = [f"its first frame, {first}, counts as frame 0"] * (first > 1)
+    notes = [*notes, *first_frame_note(first)]
+    if np.array_equal(frames, np.arange(len(frames))):
+        return Recording(name, points, tuple(joints), fps, notes=tuple(notes))
     positions = np.full((frames.max() + 1, *points.shape[1:]), np.nan)
-    shown = np.isfinite(points).all(-1).any(-1)
+    # A placeholder in the picture's corner would make a person look large.
+    placed = np.where(is_placeholder(points)[..., None], np.nan, points)
+    shown = np.isfinite(placed).all(-1).any(-1)
     frames, points = frames[shown], points[shown]
     crowd = np.bincount(frames, minlength=1)
-    kept = _follow(frames, points) if crowd.max() > 1 else np.arange(len(frames))
+    kept = _follow(frames, placed[shown]) if crowd.max() > 1 else np.arange(len(frames))
     if crowd.max() > 1:
         notes.append(
             f"up to {crowd.max()} people in {(crowd > 1).sum()} of {len(positions)} frames; "
             f"followed the most prominent, who is in {len(kept)}"
         )
     positions[frames[kept]] = points[kept]
-    return Recording(name, positions, tuple(joints), notes=tuple(notes))
+    return Recording(name, positions, tuple(joints), fps, notes=tuple(notes))
 
 
 def _follow(frames: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The detections of the person who is largest for longest. Files list people in any order."""
-    tracker = _Tracker(frames, points)
+    tracker = _Tracker(frames, _without_strays(points))
     crowded = [place for place, group in enumerate(tracker.groups) if len(group) > 1]
     tracks: list[list[int]] = []
     for place in (crowded[len(crowded) // 2], crowded[0], crowded[-1], len(tracker.groups) // 2):
@@ -54,6 +70,13 @@ def _follow(frames: np.ndarray, points: np.ndarray) -> np.ndarray:
             if not any(seed in track for track in tracks):
                 tracks.append(tracker.track(place, seed))
     return np.array(max(tracks, key=lambda track: tracker.prominence[track].sum()))
+
+
+def _without_strays(points: np.ndarray) -> np.ndarray:
+    """One wild value must not make a bystander the largest, or end a track."""
+    distances = from_centre(points, middle(points, 1))
+    far = distances > _STRAY * middle(distances, 1, 0.75)[:, None]
+    return np.where(far[..., None], np.nan, points)
 
 
 class _Tracker:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from casa.data.dataset import Recording
+from casa.data.problems import NoMotion
 from casa.errors import InputError
 
 JOINTS = (
@@ -28,7 +29,7 @@ def read_penn(path: Path) -> Recording:
         x, y = (np.asarray(labels[axis], np.float32) for axis in "xy")
         action, train = str(labels["action"].item()), labels["train"].item()
     except KeyError as error:
-        raise InputError(f"{path} is not a Penn Action label file: it has no {error}") from error
+        raise NoMotion(f"{path} is not a Penn Action label file: it has no {error}") from error
     except Exception as error:  # scipy has no one error for a damaged file
         raise InputError(f"{path} cannot be read as a MATLAB file: {error}") from error
     if x.shape != y.shape or x.shape[1:] != (len(JOINTS),):

@@ -1,4 +1,4 @@
-"""OpenPose's file per frame, AlphaPose's and COCO's results, and COCO annotations."""
+"""OpenPose's file per frame, results of AlphaPose, COCO and MMPose, and COCO annotations."""
 
 import json
 import re
@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from casa.data.dataset import Recording, distinct
-from casa.data.problems import Problems
+from casa.data.dataset import Recording, distinct, unnamed
+from casa.data.problems import NoMotion, Problems
 from casa.data.readers.detections import MIN_CONFIDENCE, drop_unsure, to_recording
-from casa.data.readers.keypoints import keypoint_names
+from casa.data.readers.keypoints import WHOLE_BODIES, keypoint_names
 from casa.data.table import read_text
 from casa.errors import InputError
 from casa.util import limits
@@ -53,6 +53,14 @@ def read_json(path: Path, least: float | None = None) -> Recording:
     content = _load(path)
     if isinstance(content, dict) and "people" in content:
         raise InputError("this is one OpenPose frame: give the folder that holds all of them")
+    listed = content.get("instance_info") if isinstance(content, dict) else content
+    first = listed[0] if listed and isinstance(listed, list) else None
+    if _has(first, "instances"):
+        return _read_mmpose(path.stem, content, least)
+    if _has(first, "keypoint_scores") and not _has(first, "image_id"):
+        raise InputError("this is MMPose's result for one image: run it on the video")
+    if content and "keypoints" not in read_text(path):
+        raise NoMotion("it holds no keypoints")
     coco = content if isinstance(content, dict) else {"annotations": content}
     try:
         results = [(a["image_id"], _points(a["keypoints"], 3)) for a in coco["annotations"]]
@@ -67,6 +75,40 @@ def read_json(path: Path, least: float | None = None) -> Recording:
     if len(set(frames)) < len({image for image, _ in results}):
         raise InputError("different images share a frame number: a file must hold one video")
     return _recording(path.stem, frames, [points for _, points in results], least, names)
+
+
+def _has(content: Any, key: str) -> bool:
+    return isinstance(content, dict) and key in content
+
+
+def _read_mmpose(name: str, content: Any, least: float | None) -> Recording:
+    """Its demos write the frames under `instance_info`, and its inferencer writes them alone."""
+    try:
+        found = [
+            (int(frame["frame_id"]), _mmpose_person(person))
+            for frame in (content["instance_info"] if isinstance(content, dict) else content)
+            for person in frame["instances"] or [None]
+        ]
+        meta = content["meta_info"] if _has(content, "meta_info") else {}
+        names = sorted((int(at), joint) for at, joint in meta.get("keypoint_id2name", {}).items())
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            'not MMPose JSON: each frame needs "frame_id" and "instances", and each of those '
+            '"keypoints" with as many "keypoint_scores"'
+        ) from None
+    people, joints = [points for _, points in found], [joint for _, joint in names]
+    count, width = max(points.shape for points in people)
+    if not joints and width == 4:  # in 3D, 17 joints are seldom COCO's
+        joints = list(unnamed(count))
+    return _recording(name, [frame for frame, _ in found], people, least, joints)
+
+
+def _mmpose_person(person: Any) -> np.ndarray:
+    if not person:
+        return np.zeros((0, 3))
+    points = np.array(person["keypoints"], float)
+    points = points.reshape(-1, points.shape[-1])
+    return np.c_[points, np.array(person.get("keypoint_scores", [1] * len(points)), float).ravel()]
 
 
 def _load(path: Path) -> Any:
@@ -115,6 +157,8 @@ def _recording(
         raise InputError(f"it mixes {counts} keypoints" if shapes else "it shows nobody")
     (shape,) = shapes
     joints = distinct(list(map(str, names))) if len(names) == shape[0] else keypoint_names(shape[0])
+    if shape[0] in WHOLE_BODIES:
+        joints = joints[: len(keypoint_names(shape[0]))]
     limits.check_recording(len(set(frames)), len(joints))
     nobody = np.zeros(shape)
     values = np.stack([(points if points.size else nobody)[: len(joints)] for points in people])

@@ -5,6 +5,7 @@ import numpy as np
 from casa.errors import InputError
 
 METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+_NO_LENGTH = ("", "px", "pixel")
 _SPELLED = {
     "meter": "m",
     "metre": "m",
@@ -22,7 +23,7 @@ def in_metres(positions: np.ndarray, unit: str) -> np.ndarray:
     """Positions whose file names no unit stay as they are."""
     name = unit.strip().lower().removesuffix("s")
     name = _SPELLED.get(name, name)
-    if name and name not in METRES:
+    if name not in METRES and name not in _NO_LENGTH:
         raise InputError(f"unknown unit {unit!r}: use one of {', '.join(METRES)}")
     return positions * METRES.get(name, 1.0)
 

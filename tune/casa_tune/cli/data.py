@@ -15,7 +15,7 @@ from casa_tune.cli.common import FILE, set_option
 if TYPE_CHECKING:
     from casa.data import Dataset
 
-_LISTED_RECORDINGS = 30
+_LISTED = 30
 _confidence_option = click.option(
     "--min-confidence",
     type=click.FloatRange(0, 1),
@@ -67,7 +67,11 @@ def info(
 @click.argument("path")
 @click.argument("out", type=FILE)
 @click.option("--fps", type=float, help="The frame rate of recordings that state none.")
-@click.option("--joint-names", metavar="A,B,...", help="Name all the joints, in their order.")
+@click.option(
+    "--joint-names",
+    metavar="A,B,...",
+    help="Name all the joints, in their order, or give a layout such as coco or h36m.",
+)
 @_confidence_option
 @set_option
 def convert(
@@ -95,7 +99,13 @@ def convert(
 def _completed(dataset: Dataset, fps: float | None, joint_names: str | None) -> Dataset:
     from dataclasses import replace
 
+    from casa.data.readers.keypoints import LAYOUTS
+
     joints = tuple(map(str.strip, joint_names.split(","))) if joint_names else dataset.joints
+    if joint_names and len(joints) == 1 < len(dataset.joints):
+        if joint_names.lower() not in LAYOUTS:
+            raise InputError(f"no layout is called {joint_names!r}: there are {', '.join(LAYOUTS)}")
+        joints = LAYOUTS[joint_names.lower()]
     if not all(joints):
         raise InputError("--joint-names has an empty name")
     recordings = tuple(replace(r, joints=joints, fps=r.fps or fps) for r in dataset.recordings)
@@ -126,10 +136,12 @@ def _print_overview(summary: dict[str, Any]) -> None:
         "labelled": f"{summary['labelled']} of {summary['recordings']}",
         "split": ", ".join(f"{count} {part}" for part, count in summary["split"].items()),
     }
-    for title, text in [*lines.items(), *(("note", note) for note in summary["notes"])]:
-        click.echo(
-            textwrap.fill(str(text), 100, initial_indent=f"{title:15}", subsequent_indent=" " * 15)
-        )
+    notes = list(summary["notes"])
+    if (more := len(notes) - _LISTED) > 1:  # the first and the last are on the whole dataset
+        notes[_LISTED - 1 : -1] = [f"... and {more} more; --json lists them all"]
+    wrapper = textwrap.TextWrapper(100, subsequent_indent=" " * 15, break_on_hyphens=False)
+    for title, text in [*lines.items(), *(("note", note) for note in notes)]:
+        click.echo(wrapper.fill(f"{title:15}{text}"))
 
 
 def _print_recordings(details: list[dict[str, Any]]) -> None:
@@ -141,7 +153,7 @@ def _print_recordings(details: list[dict[str, Any]]) -> None:
             "events": " ".join(str(frame) if frame >= 0 else "?" for frame in row["events"] or ()),
             "marks": None if row["events"] else len(row["marks"] or ()),
         }
-        for row in details[:_LISTED_RECORDINGS]
+        for row in details[:_LISTED]
     ]
     columns = [[key, *(str(row[key] or "") for row in rows)] for key in rows[0]]
     padded = [[cell.ljust(max(map(len, c))) for cell in c] for c in columns if any(c[1:])]
