@@ -17,7 +17,9 @@ def draw_match(axes: Axes, pairing: Pairing, pixels: int, longest_name: int = 56
     width, height = pairing.lengths
     extent = (-0.5, width - 0.5, -0.5, height - 0.5)
     distances = pairing.distances(pixels)
-    axes.imshow(distances, "Blues_r", origin="lower", extent=extent, aspect="auto")
+    axes.imshow(
+        distances, "Blues_r", origin="lower", extent=extent, aspect="auto", interpolation="none"
+    )
     matched = [stretch for stretch in pairing.stretches if stretch[0, 1] >= 0]
     if len(matched) > MOST_JUMPS:
         axes.plot(*pairing.path.T, ".", color=PATH, markersize=2, label="alignment")

@@ -1,5 +1,6 @@
 """`casa report` and `casa results`."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ import click
 
 from casa.errors import InputError
 from casa.util import file_kinds
+from casa.util.collector import collector_paused
 from casa_tune.cli.common import FILE, store_option
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ SUFFIXES = {
     help="Cover the seeds and the choice of test subjects, or the seeds alone, as most papers do.",
 )
 @store_option
+@collector_paused()
 def report(
     specs: tuple[str, ...],
     format: str | None,
@@ -82,6 +85,7 @@ def report(
         click.echo(reporting.render(summary, opened, format, metrics), nl=False)
     if figures:
         _write_figures(summary, opened, figures)
+    gc.freeze()  # Else the collector would now search all that it has missed.
 
 
 @click.command()

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from casa.errors import InputError
+from casa.util.collector import collector_paused
 from casa_tune.plan.lookup import Location, locate
 from casa_tune.reporting import formats, latex, terminal
 from casa_tune.reporting.model import Report
@@ -34,6 +35,7 @@ def report(
     return located_report(spec, store, intervals)[1]
 
 
+@collector_paused()
 def located_report(
     spec: Location | Sequence[Location], store: Store | Location | None, intervals: str
 ) -> tuple[Store, Report]:

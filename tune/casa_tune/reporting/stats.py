@@ -5,7 +5,6 @@ a jackknife over subjects each see their own part of the error, and both see the
 particular to one seed on one subject. docs/statistics.md has the formulas.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,8 +92,8 @@ class Estimate:
     def intervals(self) -> list[Interval]:
         """One for each mean, row by row."""
         mean, half = self.mean.ravel(), self.half_width().ravel()
-        triples = np.stack([mean, mean - half, mean + half], axis=1).tolist()
-        return [Interval(*[None if math.isnan(x) else x for x in triple]) for triple in triples]
+        ends = np.stack([mean, mean - half, mean + half])
+        return list(map(Interval, *np.where(np.isnan(ends), None, ends).tolist()))  # type: ignore[call-overload]
 
 
 def mean_of_known(values: np.ndarray, axis: int = 0) -> np.ndarray:

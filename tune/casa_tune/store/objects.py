@@ -69,6 +69,8 @@ class Objects:
         if not self._may_exist(path):
             return None
         with self._reaching(), suppress(FileNotFoundError):
+            if self.is_local:  # fsspec takes longer to open a small file than to read it
+                return Path(self._full(path)).read_bytes()
             return bytes(self._fs.cat_file(self._full(path)))
         return None
 
