@@ -8,16 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from casa.align.corridor import warp_between
+from casa.align.corridor import warp_between, warp_whole
 from casa.align.keyframes import REACH, Keyframes
 from casa.align.route import distances, find_route
-from casa.align.warp import Points
 
 _MARGIN = 1  # keyframes on either side of the route that a stretch's path may use
-_ORDERED_MARGIN = 16
 _SURCHARGE = 0.1
 _OFFSET = 1.0
-_MOST_CELLS = 1 << 22  # pairs of frames that get a full DTW
 
 
 class Clip:
@@ -32,7 +29,9 @@ class Clip:
         self.placed = embedding if placed is None else placed
         padded = np.concatenate([self.frames[:1], self.frames, self.frames[-1:]])
         self.smoothed = (padded[:-2] + padded[2:]) / 4 + self.frames / 2
-        self.variance = float(self.smoothed.var(0, dtype=np.float64).sum())
+        spread = self.smoothed - self.smoothed[0]
+        spread -= spread.sum(0) / np.float32(len(spread))
+        self.variance = float(np.vdot(spread, spread)) / len(spread)
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -43,7 +42,7 @@ class Comparison:
 
     def __init__(self, a: Clip, b: Clip) -> None:
         self.a, self.b = a, b
-        spread = np.sqrt((a.variance + b.variance) / 2) or 1.0
+        spread = ((a.variance + b.variance) / 2) ** 0.5 or 1.0
         self.first, self.second = (Keyframes.of(c.smoothed, REACH * spread) for c in (a, b))
         self.costs = distances(self.first, self.second, spread)
 
@@ -62,13 +61,7 @@ class Match(Comparison):
         if not self.route.in_order:
             moved = a.frames - _OFFSET * self._offset()
             return [self._warp(moved, b.frames, part) for part in self.route.stretches()]
-        if len(a) * len(b) <= _MOST_CELLS:
-            centre = a.placed.mean(axis=0, dtype=np.float64)
-            return [Points(a.placed, centre).warp(Points(b.placed, centre))[0]]
-        low, high = self._corridor(slice(0, len(self.route.places)), _ORDERED_MARGIN)
-        low[0], high[-1] = 0, len(b)
-        first, second = (np.ascontiguousarray(c.placed, np.float32) for c in (a, b))
-        return [warp_between(first, second, low, high, 0.0, False)]
+        return [warp_whole(a.placed, b.placed, np.float64)[0]]
 
     @property
     def path(self) -> np.ndarray:
@@ -104,7 +97,7 @@ class Match(Comparison):
 def both_ways(a: Clip, b: Clip) -> tuple[np.ndarray, np.ndarray]:
     """The paths from a to b and from b to a. Recordings in the same order share one warp."""
     forward, backward = Match(a, b), Match(b, a)
-    if forward.route.in_order and backward.route.in_order and len(a) * len(b) <= _MOST_CELLS:
+    if forward.route.in_order and backward.route.in_order:
         return forward.path, forward.path[:, ::-1]
     return forward.path, backward.path
 

@@ -7,7 +7,6 @@ from numba import njit
 
 REACH = 0.25  # of a keyframe, as a share of the embedding's spread
 MOST_KEYFRAMES = 4_000
-_TINY = np.float32(1e-30)
 
 
 class Keyframes(NamedTuple):
@@ -30,12 +29,6 @@ class Keyframes(NamedTuple):
     def places(self, frames: np.ndarray) -> np.ndarray:
         """Fractional keyframes: k at the start of keyframe k, and k + 1 at its end."""
         return np.interp(frames + 0.5, self.bounds, np.arange(len(self.bounds)))
-
-    def headings(self) -> np.ndarray:
-        """[K, E]: the direction of travel through each keyframe, of length 1."""
-        padded = np.concatenate([self.points[:1], self.points, self.points[-1:]])
-        steps = padded[2:] - padded[:-2]
-        return steps / (np.sqrt(np.einsum("ke,ke->k", steps, steps))[:, None] + _TINY)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

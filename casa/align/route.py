@@ -63,10 +63,8 @@ def distances_between(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def distances(a: Keyframes, b: Keyframes, unit: float) -> np.ndarray:
     """[Ka, Kb], by pose and heading. A pose that is near to everything gains less by it."""
-    offset = BUILD * (a.points.mean(0) - (centre := b.points.mean(0)))
-    x = np.hstack([(a.points - centre - offset) / np.float32(unit), a.headings()])
-    y = np.hstack([(b.points - centre) / np.float32(unit), b.headings()])
-    return _relative(x @ y.T, np.einsum("ke,ke->k", x, x), np.einsum("ke,ke->k", y, y))
+    x, y, rows, columns = _features(a.points, b.points, unit, BUILD)
+    return _relative(x @ y.T, rows, columns)
 
 
 def find_route(costs: np.ndarray) -> Route:
@@ -89,6 +87,36 @@ def misfit_of(costs: np.ndarray) -> float:
 
 def _median(values: np.ndarray) -> float:
     return float(np.sort(values)[len(values) // 2])
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _features(
+    a: np.ndarray, b: np.ndarray, unit: float, build: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Both recordings' poses and headings, and the squared norms of those."""
+    own, other = a.sum(axis=0) / len(a), b.sum(axis=0) / len(b)
+    x, rows = _with_headings(a, other + build * (own - other), unit)
+    y, columns = _with_headings(b, other, unit)
+    return x, y, rows, columns
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _with_headings(
+    points: np.ndarray, centre: np.ndarray, unit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A heading is the direction of travel through a keyframe, of length 1."""
+    count, width = points.shape
+    features, norms = np.empty((count, 2 * width), np.float32), np.zeros(count, np.float32)
+    for k in range(count):
+        before, after, length = max(k - 1, 0), min(k + 1, count - 1), 0.0
+        for e in range(width):
+            length += np.float64(points[after, e] - points[before, e]) ** 2
+        shrink = 1 / np.sqrt(length) if length > 0 else 0.0
+        for e in range(width):
+            features[k, e] = (points[k, e] - centre[e]) / unit
+            features[k, width + e] = (points[after, e] - points[before, e]) * shrink
+            norms[k] += features[k, e] ** 2 + features[k, width + e] ** 2
+    return features, norms
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -1,6 +1,7 @@
 """Dynamic time warping. Distances are made in blocks of rows, so it keeps a byte per pair."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -31,14 +32,19 @@ class Points:
         weights: np.ndarray | None = None,
     ) -> None:
         self.weights = np.ones(len(embedding)) if weights is None else weights.astype(np.float64)
-        points = np.subtract(embedding, centre, dtype=dtype)
-        norms = np.einsum("te,te->t", points, points)[:, None]
-        ones = np.ones_like(norms)
-        self.rows = np.hstack([points, norms, ones])
-        self.columns = np.hstack([-2 * points, ones, norms]).T
+        self._points = np.subtract(embedding, centre, dtype=dtype)
+        self._norms = np.einsum("te,te->t", self._points, self._points)
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._points)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return _extended(self._points, 1, self._norms, False)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return _extended(self._points, -2, self._norms, True).T
 
     def squared_distances(self, other: "Points") -> Iterator[np.ndarray]:
         """The matrix [len(self), len(other)], in blocks of rows."""
@@ -87,6 +93,13 @@ def cheapest_path(
         row += len(block)
     end = int(totals[1:].argmin()) if inside else width - 1
     return _trace(steps, end, inside), float(totals[end + 1])
+
+
+def _extended(points: np.ndarray, factor: int, norms: np.ndarray, norms_last: bool) -> np.ndarray:
+    extended = np.empty((len(points), points.shape[1] + 2), points.dtype)
+    np.multiply(points, factor, out=extended[:, :-2])
+    extended[:, -2], extended[:, -1] = (1, norms) if norms_last else (norms, 1)
+    return extended
 
 
 @njit(cache=True, nogil=True)

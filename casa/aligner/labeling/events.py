@@ -7,14 +7,15 @@ view. Votes count by the quality of the match.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
+from casa.align.corridor import warp_whole
 from casa.align.flexible import Comparison
 from casa.align.overlap import Overlap
-from casa.align.warp import Points, carry
-from casa.aligner.labeling.batch import KEPT_CLIPS, Batch
+from casa.align.warp import carry
+from casa.aligner.labeling.batch import Batch
 from casa.aligner.labeling.labels import Label
 from casa.aligner.labeling.presence import Standard, action_in
 from casa.data.dataset import Recording
@@ -66,7 +67,6 @@ class _Carrier:
     def __init__(self, batch: Batch, given: np.ndarray) -> None:
         self._batch, self._given = batch, given
         self._labelled = np.flatnonzero(np.isfinite(given).any(1))
-        self._points = lru_cache(KEPT_CLIPS)(self._as_points)
         self._standard = cache(self._standard_for)
 
     def from_references(self, target: int) -> _Estimate | None:
@@ -104,20 +104,18 @@ class _Carrier:
     def add_neighbours(
         self, estimate: _Estimate, target: int, voters: np.ndarray, events: np.ndarray
     ) -> None:
+        embeddings, votes, costs = self._batch.embeddings, [], []
         for other in self._batch.nearest(target, voters, _NEIGHBOURS).tolist():
-            path, cost = self._points(other).warp(self._points(target))
-            votes = carry(path, np.where(np.isnan(events[other]), -1, events[other]))
-            estimate.votes = np.vstack([estimate.votes, votes])
-            estimate.costs = np.append(estimate.costs, cost / len(path))
+            path, cost = warp_whole(embeddings[other], embeddings[target], np.float32)
+            votes.append(carry(path, np.where(np.isnan(events[other]), -1, events[other])))
+            costs.append(cost / len(path))
+        estimate.votes = np.vstack([estimate.votes, *votes])
+        estimate.costs = np.append(estimate.costs, costs)
 
     def _standard_for(self, action: str | None) -> Standard:
         own = [index for index in self._labelled.tolist() if self._batch.may_show(index, action)]
         ring = list(map(self._batch.reference, own[:_JUDGED_PAIRS]))
         return Standard.of([*map(Comparison, ring, ring[1:] + ring[:1])] if len(ring) > 1 else [])
-
-    def _as_points(self, index: int) -> Points:
-        embeddings = self._batch.embeddings
-        return Points(embeddings[index], embeddings[self._labelled[0]][0], np.float32)
 
 
 def _warp(overlap: Overlap, events: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, float]:
@@ -132,9 +130,9 @@ def _warp(overlap: Overlap, events: np.ndarray, ends: np.ndarray) -> tuple[np.nd
         stop, other_stop = own[overlap.stop], other[overlap.other_stop]
     if (stop - start, other_stop - other_start) != (len(a), len(b)):
         a, b = pair.a.frames[start:stop], pair.b.frames[other_start:other_stop]
-    centre = a[0].copy()
-    centre[: pair.a.frames.shape[1]] += overlap.build  # not to the place on a timeline
-    path, cost = Points(a, a[0], np.float32).warp(Points(b, centre, np.float32))
+    build = np.zeros(b.shape[1], np.float32)  # a place on a timeline has none
+    build[: pair.b.frames.shape[1]] = overlap.build
+    path, cost = warp_whole(a, b - build, np.float32)
     frames = np.where(np.isnan(events), -1, np.minimum(np.maximum(events - start, 0), len(a) - 1))
     return carry(path, frames) + other_start, cost / len(path)
 

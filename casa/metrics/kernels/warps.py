@@ -7,11 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from casa.align.corridor import warp_between
+from casa.align.corridor import coarser, corridor_around, warp_between
 from casa.align.warp import Points
 from casa.metrics import sampling
 
-FACTOR = 4
 REACH = 4  # coarse frames on either side of the coarse path
 
 
@@ -30,18 +29,10 @@ class Pyramid:
 
     @cached_property
     def coarser(self) -> "Pyramid":
-        starts = np.arange(0, len(self), FACTOR)
-        counts = np.diff(starts, append=len(self))[:, None]
-        return Pyramid(np.add.reduceat(self.frames, starts) / counts, self.centre)
+        return Pyramid(coarser(self.frames), self.centre)
 
     def warp(self, other: "Pyramid") -> np.ndarray:
         if len(self) * len(other) <= sampling.EXACT_WARP_CELLS:
             return self.points.warp(other.points)[0]
-        rows, columns = self.coarser.warp(other.coarser).T
-        near = np.arange(len(self.coarser))
-        low = columns[rows.searchsorted(near - REACH)] - REACH
-        high = columns[rows.searchsorted(near + REACH, "right") - 1] + 1 + REACH
-        low, high = ((FACTOR * each).clip(0, len(other)).repeat(FACTOR) for each in (low, high))
-        return warp_between(
-            self.frames, other.frames, low[: len(self)], high[: len(self)], 0.0, False
-        )
+        bounds = corridor_around(self.coarser.warp(other.coarser), len(self), len(other), REACH)
+        return warp_between(self.frames, other.frames, *bounds, 0.0, False)
