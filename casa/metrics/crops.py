@@ -1,4 +1,4 @@
-"""The cropped and retimed copies of a recording that `cycle_error` starts from."""
+"""The cropped and retimed copies of a recording that round trips start from."""
 
 from collections.abc import Sequence
 from dataclasses import replace

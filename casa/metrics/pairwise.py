@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from casa.metrics import crops, sampling
+from casa.metrics import sampling
 from casa.metrics.labels import events_of, has_pair, has_pair_with_events
 from casa.metrics.registry import register
 from casa.metrics.sampling import pairs
@@ -65,44 +65,6 @@ def event_error_nearest(train: Embedded, held_out: Embedded) -> Terms | None:
         )
 
     return _event_errors(held_out, to_nearest)
-
-
-@register(
-    "cycle_error",
-    "error of a round trip from a warped crop through another recording, in %",
-    has_pair,
-    order=20,
-    lower_is_better=True,
-    needs_labels=False,
-)
-def cycle_error(train: Embedded, held_out: Embedded) -> Terms | None:
-    """A trip starts at a frame of a crop. Where there are many, each pair takes a sample."""
-    from casa.metrics.kernels.neighbours import as_points, nearest_in
-
-    count = len(held_out)
-    sources = crops.crop_sources([len(embedding) for embedding in held_out.embeddings])
-    pieces = zip(held_out.recordings, sources, strict=True)
-    embedded = iter(held_out.embed([crops.retime(r, crop) for r, own in pieces for crop in own]))
-    joined = [np.concatenate([next(embedded) for _ in own]) for own in sources]
-    both = as_points([*held_out.embeddings, *joined], np.float32)
-    whole, cropped = both[:count], both[count:]
-
-    chosen = pairs(count)
-    starts, vias = np.ravel(chosen), np.ravel(np.fliplr(chosen))
-    trips = crops.trips(sources, starts)
-    outward = [(cropped[start], frames) for start, (frames, _) in zip(starts, trips, strict=True)]
-    there = nearest_in(whole, vias, outward)
-    back = nearest_in(
-        whole, starts, [(whole[via], own) for via, own in zip(vias, there, strict=True)]
-    )
-    truth = [np.concatenate(own) for own in sources]
-    errors = [
-        (start, via, 100 * np.abs(landed - truth[start][frames]) @ weights / len(whole[start]))
-        for start, via, (frames, weights), landed in zip(
-            starts.tolist(), vias, trips, back, strict=True
-        )
-    ]
-    return Terms.of_pairs(count, errors)
 
 
 @register(

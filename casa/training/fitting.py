@@ -78,13 +78,13 @@ def choose_objective(config: Config, dataset: Dataset, objective: str | None = N
         wanted = ["event_error", "phase_agreement"]
         if _recurs(splits):
             wanted.reverse()
-        return next((name for name in wanted if _measurable(metrics[name], splits)), "cycle_error")
+        return next((name for name in wanted if _measurable(metrics[name], splits)), "match_error")
     if objective not in metrics:
         raise InputError(f"unknown objective {objective!r}; choose from {', '.join(metrics)}")
     if metrics[objective].needs_labels and not _measurable(metrics[objective], splits):
         raise InputError(
             f"the objective {objective} needs labels that the validation recordings of "
-            f"{dataset.name} lack; cycle_error needs none"
+            f"{dataset.name} lack; match_error needs none"
         )
     return objective
 

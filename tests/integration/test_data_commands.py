@@ -100,7 +100,7 @@ def test_a_model_trained_on_an_unlabelled_folder(joints):
     ]
     folder = pose_files.write_folder(Path("plain"), replace(DEMO, recordings=tuple(recordings)))
     trained = casa("train", "--data", folder, "--out", "model", *(f"--set={pair}" for pair in TINY))
-    assert "cycle_error" in trained.stdout
+    assert "match_error" in trained.stdout
     casa("embed", "model", folder / "synthetic_000.csv", "--out", "clip.npy")
     assert len(np.load("clip.npy")) == len(recordings[0])
     Path("short.csv").write_text(pose_files.wide_csv(np.ones((5, 1, 3)), ["right_hip"]))

@@ -91,6 +91,6 @@ def test_a_skeleton_without_sides_has_no_flip():
 def test_the_objective_follows_the_labels():
     bare = replace(DEMO, recordings=tuple(replace(r, events=None) for r in DEMO.recordings))
     assert choose_objective(resolve(), DEMO) == "event_error"
-    assert choose_objective(resolve(), bare) == "cycle_error"
+    assert choose_objective(resolve(), bare) == "match_error"
     with pytest.raises(InputError, match="needs labels"):
         choose_objective(resolve(), bare, "event_error")

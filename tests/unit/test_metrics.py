@@ -194,7 +194,7 @@ def scored(train, held_out, metrics=None):
 def test_leaving_a_subject_out_equals_scoring_without_them():
     train, held_out = motions(5, seed=1), people(motions(7), "aabbbcd")
     # Crops are drawn anew for another set, and a frame's neighbours are not searched again.
-    names = [name for name in METRICS if name != "cycle_error" and not name.startswith("ap_")]
+    names = [name for name in METRICS if not name.startswith(("cycle_", "match_", "ap_"))]
     found = scored(train, held_out)
     assert (found.groups.unit, sorted(found.groups.names)) == ("subjects", list("abcd"))
     for index, subject in enumerate(found.groups.names):

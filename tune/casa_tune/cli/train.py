@@ -127,7 +127,7 @@ def evaluate(
     store: str | None,
     as_json: bool,
 ) -> None:
-    """Score MODEL: a checkpoint, models:/NAME@ALIAS, clock or pose."""
+    """Score MODEL: a checkpoint, models:/NAME@ALIAS, clock, pose or motion."""
     from casa.aligner.baselines import BASELINES, baseline
     from casa.config import coerce, resolve
     from casa.config.parsing import override

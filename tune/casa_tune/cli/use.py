@@ -36,7 +36,7 @@ def embed(
 ) -> None:
     """Embed each frame of RECORDING: a file, an OpenPose folder or DATASET:NAME.
 
-    MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
+    MODEL is a checkpoint, models:/NAME@ALIAS, pose, motion or clock.
     """
     import numpy as np
 
@@ -86,7 +86,7 @@ def align(
 ) -> None:
     """Match the frames of recordings A and B, each a file, an OpenPose folder or DATASET:NAME.
 
-    MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
+    MODEL is a checkpoint, models:/NAME@ALIAS, pose, motion or clock.
     """
     import numpy as np
 
@@ -152,7 +152,7 @@ def label(
 ) -> None:
     """Carry events or steps from the labelled recordings to the others, with a confidence.
 
-    MODEL is a checkpoint, models:/NAME@ALIAS, pose or clock.
+    MODEL is a checkpoint, models:/NAME@ALIAS, pose, motion or clock.
     """
     from dataclasses import replace
 

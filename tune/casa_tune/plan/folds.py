@@ -32,7 +32,7 @@ def cross_validated(
     objectives = dict.fromkeys(cell.objective for cell in cells + reserves)
     if len(objectives) > 1:  # One fold's validation lacks the labels, and the folds must agree.
         unlabelled = next((name for name in objectives if not METRICS[name].needs_labels), None)
-        return cross_validated(replace(spec, objective=unlabelled or "cycle_error"), cells_of)
+        return cross_validated(replace(spec, objective=unlabelled or "match_error"), cells_of)
     return cells, reserves
 
 

@@ -52,7 +52,7 @@ class _Summary:
         objectives = list(dict.fromkeys(cell.objective for cell in cells))
         # Actions differ in their objective only where some have no labels.
         unlabelled = (name for name in objectives if not METRICS[name].needs_labels)
-        self.objective = objectives[0] if len(objectives) == 1 else next(unlabelled, "cycle_error")
+        self.objective = objectives[0] if len(objectives) == 1 else next(unlabelled, "match_error")
         self.scale = self.scales[self.objective]
 
         self.keys = [list(zip(*(cell.keys for cell in arm), strict=True)) for arm in self.arms]

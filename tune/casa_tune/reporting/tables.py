@@ -15,7 +15,7 @@ from casa_tune.reporting.verdicts import MOST_SEEDS, MOST_SUBJECTS, Finding
 USUAL_METRICS = (
     "event_error",
     "event_error_nearest",
-    "cycle_error",
+    "match_error",
     "classification_100",
     "progress",
     "kendall_tau",
