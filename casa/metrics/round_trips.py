@@ -19,6 +19,7 @@ from casa.preprocess.normalize import Normalizer, flat
 if TYPE_CHECKING:
     from casa.metrics.embedded import Embedded
 
+_NEAR = 2  # change times: further off, a trip may have landed on a repetition
 _UNLIKE = 0.9  # in spreads: so much further than the most alike frame, a stop is wrong
 _TINY = 1e-6
 
@@ -53,7 +54,7 @@ class Looks(NamedTuple):
     needs_labels=False,
 )
 def match_error(train: Embedded, held_out: Embedded) -> Terms | None:
-    """A trip is off by time or by looks, whichever is less, so counting frames gains nothing.
+    """A trip that lands near is off by time, and any other by looks: counting gains nothing.
 
     A way back can undo a mistake of the way there, such as left for right. So a trip is also wholly
     wrong if it stops at a frame that looks nothing like its source, although another one does.
@@ -70,7 +71,8 @@ def match_error(train: Embedded, held_out: Embedded) -> Terms | None:
         back, there, least = np.linalg.norm(
             [own.motion[trips.landed], other[trips.stop], other[best]] - own.motion[source], axis=2
         )
-        off = np.minimum(np.abs(trips.landed - trips.source) / own.change_time, back)
+        gap = np.abs(trips.landed - trips.source) / own.change_time
+        off = np.where(gap < _NEAR, gap, back)
         error = np.where(there > least + _UNLIKE, 1, off.clip(max=1))
         weights = trips.weights * own.activity[source]
         errors.append((trips.start, trips.via, 100 * error @ weights / weights.sum()))

@@ -88,6 +88,15 @@ def test_a_sweep_that_has_just_begun_has_a_report(store, format):
     assert "other" in command(store, "report", "study", "--format", format).stdout
 
 
+def test_the_report_says_what_the_runs_found_in_the_recordings(store):
+    ablation(store, {"base": [1.0]})
+    key = store.plan("study").cells[0].keys[0]
+    found = {"one_order": False, "sides_alternate": True}
+    store.save_result(replace(store.results([key])[key], info={"found": found}))
+    said = " ".join(command(store, "report", "study").stdout.split())
+    assert "no shared timeline" in said and "left is matched with left only" in said
+
+
 def test_one_seed_gives_no_interval_and_no_verdict(store):
     plan = ablation(store, {"base": [1.0], "other": [9.0]})
     store.save_plan(replace(plan, quick=True))

@@ -20,6 +20,8 @@ WITH_GAP = DEMO.recordings[0].positions[:12].copy()
 WITH_GAP[4:7, 5] = float("nan")
 CODE, STEPS = Code("training", "scoring"), 4
 TINY = {
+    "data.check_order": False,  # a model this small may see no order, and drop the timeline
+    "loss.cross_start": 0.3,  # leaves these few steps room to differ
     "model.width": 8,
     "train.steps": STEPS,
     "train.batch_size": 8,
@@ -44,6 +46,9 @@ OTHER = {
 ELSEWHERE = {
     "recipe",
     "data.action",
+    "data.detail",
+    "data.check_order",
+    "augment.check_sides",
     "data.folds",
     "data.fold",
     "train.init",

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from casa.training.findings import in_words
 from casa_tune.plan.origin import origin
 from casa_tune.plan.versions import mixed_versions
 from casa_tune.reporting.hardware import hardware_notes
@@ -77,12 +78,12 @@ def _caveats(report: Report) -> list[str]:
 
 
 def _on_splits(report: Report) -> list[str]:
-    """What scoring had to say of the recordings, such as that a subject is on both sides."""
+    """What the runs found in the recordings, such as repeats, or a subject on both sides."""
     places: dict[str, dict[str, None]] = {}
     cells = [cell for plan in report.plans for cell in plan.compared]
     for cell in cells:
         for result in filter(None, map(report.results.get, cell.keys)):
-            for note in result.info.get("notes", ()):
+            for note in [*in_words(result.info.get("found", {})), *result.info.get("notes", ())]:
                 places.setdefault(note, {})[cell.target] = None
     targets = len({cell.target for cell in cells})
     return [
