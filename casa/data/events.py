@@ -33,7 +33,7 @@ FIELDS = ("recording", "subject", "action", "split", "fps")
 IGNORED = ("confidence", "source", "check", "note", "comment", "remark")
 # Other names for a field's column, the likeliest first.
 _SYNONYMS = {
-    "recording": ("recording", "file", "filename", "video", "clip", "trial", "take", "name"),
+    "recording": ("recording", "file", "filename", "video", "clip", "trial", "take"),
     "subject": ("subject", "subjectid", "participant", "participantid", "person", "athlete"),
 }
 # What people keep beside the events. These may hold numbers, but are no frames.

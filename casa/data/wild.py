@@ -49,7 +49,7 @@ def wild_points(positions: np.ndarray) -> np.ndarray | None:
         distances = distances / sizes[:, None]
         for joint in np.flatnonzero((distances > _REACH).any(0)):
             seen = np.flatnonzero(np.isfinite(distances[:, joint]))
-            wild[seen, joint] = _out_of_reach(distances[seen, joint])
+            wild[seen, joint] = _out_of_reach(distances[seen, joint], len(positions))
     return wild if wild.any() else None
 
 
@@ -94,12 +94,12 @@ def _size(distances: np.ndarray) -> float:
     return float(usual[outer])
 
 
-def _out_of_reach(distances: np.ndarray) -> np.ndarray:
+def _out_of_reach(distances: np.ndarray, frames: int) -> np.ndarray:
     """Cuts one joint's track at its jumps, and picks the stretches that never come near."""
     near, far = np.minimum(distances[1:], distances[:-1]), np.maximum(distances[1:], distances[:-1])
     starts = np.flatnonzero(np.r_[True, (far > _JUMP * near) & (far > near + _JUMP)])
     nearest = np.minimum.reduceat(distances, starts)
     lengths = np.diff(starts, append=len(distances))
-    # A thing that is always far off has a reach of its own.
-    home = np.maximum.reduceat(distances, starts)[nearest.argmin()]
+    # A thing that is always far off has a reach of its own, unless it only flashes up.
+    home = np.maximum.reduceat(distances, starts)[nearest.argmin()] * (len(distances) > frames / 10)
     return np.repeat(nearest > max(_REACH, 2 * home), lengths)

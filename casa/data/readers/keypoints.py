@@ -102,7 +102,8 @@ _PROPORTIONS = {
     ("middlepip", "middledip"): 0.28,
     ("middledip", "middletip"): 0.24,
 }
-_GOOD_FIT = 0.25  # the proportions are off by about this share
+_GOOD_FIT = 0.3  # the proportions are off by about this share
+_CLEARLY = 1.5  # times worse must any other layout fit
 _EXAMPLES, _EXAMPLE_FRAMES = 16, 64
 
 
@@ -136,6 +137,8 @@ def table_joints(titles: tuple[str, ...]) -> tuple[tuple[str | None, ...], tuple
         if layout is not None:
             for number, at in places.items():
                 names[at] = layout[number - first] if number - first < len(layout) else None
+            if layout is _HAND:
+                notes += (f"its {count} numbered joints are taken as those of a hand",)
             if len(layout) < count:
                 notes += (f"{count - len(layout)} points of the face or hands were left out",)
     for places in groups.values():  # a body and its hands each have a wrist
@@ -172,7 +175,9 @@ def with_layouts(recordings: Sequence[Recording]) -> tuple[list[Recording], list
     for count, group in groups.items():
         examples = group[:: -(-len(group) // _EXAMPLES)]
         misfits = {name: misfit(LAYOUTS[name], examples) for name in layouts_of(count)}
-        if len(fitting := [name for name in misfits if misfits[name] < _GOOD_FIT]) == 1:
+        best = min(misfits.values(), default=np.inf)
+        fitting = [name for name in misfits if misfits[name] <= _CLEARLY * best]
+        if best < _GOOD_FIT and len(fitting) == 1:
             named |= {r: replace(r, joints=LAYOUTS[fitting[0]]) for r in group}
             notes.append(f"by their bones, the {count} numbered joints are those of {fitting[0]}")
     return [named.get(r, r) for r in recordings], notes

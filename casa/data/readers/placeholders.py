@@ -32,11 +32,13 @@ def without_placeholders(recording: Recording) -> Recording:
         return recording
     others = np.where(suspect[..., None], np.nan, positions)
     shown = np.isfinite(others[..., 0])
+    nobody = suspect & ((suspect.sum(1) > 1) & ~shown.any(1))[:, None]
     for joint in np.flatnonzero(suspect.any(0)):
         if shown[:, joint].any():
             suspect[:, joint] &= ~_passes(positions[:, joint], suspect[:, joint])
         elif not np.nansum(np.abs(positions[:, joint])) and _is_root(recording, joint, others):
             suspect[:, joint] &= ~shown.any(1)
+    suspect |= nobody
     if not suspect.any():
         return recording
     place = ", ".join(f"{value:g}" for value in positions[suspect][0])
