@@ -75,7 +75,9 @@ class _Norm(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> Any:
         x, gain = ctx.saved_tensors
         dx, affine = _launch("norm", "backward", grad.contiguous(), x, gain, ctx.width)
-        return dx, affine[0], affine[1], grad[:, : x.shape[1]], None
+        d_other = grad[:, : x.shape[1]]
+        # A CPU copies and then adds these short rows faster than it adds them with gaps between.
+        return dx, affine[0], affine[1], d_other.contiguous() if x.is_cpu else d_other, None
 
 
 class _Match(torch.autograd.Function):

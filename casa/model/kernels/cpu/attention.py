@@ -29,7 +29,7 @@ Matrix = np.ndarray
 def forward(
     q: Tensor, kv: Tensor, rows: Spans, sources: Spans, width: int, heads: int
 ) -> tuple[Tensor, Tensor]:
-    out = torch.zeros_like(q)
+    out = _zero_padding(q, rows)
     summary = torch.zeros(len(rows.bounds), width // heads + 1, q.shape[1])
     _forward(*map(array, (q, kv, out, summary, rows.bounds, sources.bounds)), width, heads)
     return out, summary
@@ -46,10 +46,24 @@ def backward(
     width: int,
     heads: int,
 ) -> tuple[Tensor, Tensor]:
-    dq, dkv = torch.zeros_like(q), torch.zeros_like(kv)
+    dq, dkv = _zero_padding(q, rows), _zero_padding(kv, sources)
     tensors = grad, q, kv, out, summary, dq, dkv, rows.bounds, sources.bounds
     _backward(*map(array, tensors), width, heads)
     return dq, dkv
+
+
+def _zero_padding(like: Tensor, spans: Spans) -> Tensor:
+    """A result whose rows of padding are zero. The kernels write all the others."""
+    out = torch.empty_like(like)
+    _clear(array(out), spans.owner.numpy())
+    return out
+
+
+@kernel
+def _clear(x: Matrix, owner: np.ndarray) -> None:
+    for row in range(len(x)):
+        if owner[row] < 0:
+            x[row] = 0
 
 
 @kernel
