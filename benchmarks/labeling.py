@@ -31,6 +31,7 @@ class Remembering:
 
     def __init__(self, model):
         self._model, self._known = model, {}
+        self.normalizer = model.normalizer
         self.unplaced, self.normalizer_for = model.unplaced, model.normalizer_for
 
     def embed_all(self, recordings):

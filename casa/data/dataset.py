@@ -97,12 +97,15 @@ class Dataset:
             raise InputError(f"body must be smpl or mano, not {self.body!r}")
         if self.parents is not None:
             _check_tree(self.parents, len(self.joints))
-        for r in self.recordings:
-            if r.marks is not None and r.marks[:, 1].max() >= len(self.mark_names):
+        kinds = [int(r.marks[:, 1].max()) + 1 for r in self.recordings if r.marks is not None]
+        if (count := max(kinds, default=0)) > len(self.mark_names):
+            if self.mark_names:
                 raise InputError(
-                    f"recording {r.name} has a mark of kind {r.marks[:, 1].max()}, counted from "
-                    f"0, but there are {len(self.mark_names)} mark_names"
+                    f"a mark is of kind {count - 1}, counted from 0, but there are "
+                    f"{len(self.mark_names)} mark_names"
                 )
+            limits.check_count("kinds of mark", count, limits.MAX_FRAMES)
+            object.__setattr__(self, "mark_names", tuple(f"mark_{n + 1}" for n in range(count)))
 
     @property
     def dims(self) -> int:

@@ -114,7 +114,7 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], name: str) -> Dataset:
         parents,
         _event_names(arrays),
         body,
-        mark_names=_mark_names(arrays),
+        mark_names=_texts(arrays["mark_names"]) if "mark_names" in arrays else (),
         phase_names=_texts(arrays["phase_names"]) if "phase_names" in arrays else (),
     )
 
@@ -169,16 +169,6 @@ def _marks(rows: np.ndarray, count: int) -> list[np.ndarray]:
         raise InputError(f"marks must number their recordings from 0 to {count - 1}")
     rows = rows[rows[:, 0].argsort(kind="stable")]
     return np.split(rows[:, 1:], np.searchsorted(rows[:, 0], np.arange(1, count)))
-
-
-def _mark_names(arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
-    if "marks" not in arrays or not arrays["marks"].size:
-        return ()
-    if "mark_names" in arrays:
-        return _texts(arrays["mark_names"])
-    kinds = int(arrays["marks"][:, 2].max()) + 1
-    limits.check_count("kinds of mark", kinds, limits.MAX_FRAMES)
-    return tuple(f"mark_{number + 1}" for number in range(kinds))
 
 
 def _rows(arrays: Mapping[str, np.ndarray], key: str, count: int, what: str) -> np.ndarray:

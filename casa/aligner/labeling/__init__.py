@@ -3,6 +3,8 @@
 Each recording is aligned with the labelled ones most like it, and each of those votes.
 """
 
+from copy import copy
+
 from casa.aligner.base import Aligner
 from casa.aligner.labeling.batch import Batch, Progress
 from casa.aligner.labeling.events import carry_events
@@ -24,4 +26,7 @@ def label(model: Aligner, dataset: Dataset, progress: Progress | None = None) ->
     `progress` is called with the stage, and with how many of its recordings are done, of how many.
     """
     field, names = layout_for(dataset)
+    if model.normalizer is None:  # it would take a skeleton anew from each group of recordings
+        model = copy(model)
+        model.normalizer = model.normalizer_for(dataset.recordings[0])
     return _CARRIERS[field](Batch(model, dataset.recordings, progress), names)
