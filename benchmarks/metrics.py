@@ -83,7 +83,9 @@ def main() -> None:
     print(f"{'all metrics, first call':32}{seconds(evaluate, model, dataset, repeats=1):7.3f} s")
     print(f"{'all metrics':32}{seconds(evaluate, model, dataset):7.3f} s")
     for path in sys.argv[2:]:
-        taken = seconds(evaluate, load_model(path), dataset)
+        trained = load_model(path)
+        train, *held_out = split(dataset, trained.config.data)
+        taken = seconds(score_splits, trained, train, held_out, trained.config)
         print(f"{'all metrics, with the model':32}{taken:7.3f} s")
     for name in METRICS:
         print(f"  {name:30}{seconds(evaluate, model, dataset, None, 'test', [name]):7.3f} s")

@@ -31,7 +31,7 @@ def trips(
         np.concatenate([np.full(len(source), 1 / len(source) / len(own)) for source in own])
         for own in sources
     ]
-    shares, equal = [own.cumsum()[:-1] for own in weights], np.full(most, 1 / most)
+    shares, equal = [own.cumsum()[:-1] for own in weights], np.broadcast_to(1 / most, most)
     offsets = np.random.default_rng(sampling.SEED).random(len(starts))
     return [
         (np.arange(len(weights[start])), weights[start])
