@@ -24,7 +24,7 @@ Labelled = tuple[list[Recording], dict[str, Any]]
 _NUMBER = re.compile(r"[+-]?(\d{1,12}([.,]\d+)?|[.,]\d+)(e[+-]?0?\d)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _SECONDS = re.compile(r"(.*?)[ _]?(\((s|sec|seconds)\)|\[(s|sec|seconds)\]|(?<=time)[ _]s)")
-_IN_SECONDS = re.compile(r"(.+?)(?:[ _]?[(\[](?:s|sec|seconds)[)\]]|_s|[ _]sec(?:onds)?)")
+_IN_SECONDS = re.compile(r"(.+?)(?:[ _]?[(\[](?i:s|sec|seconds)[)\]]|_s|[ _](?i:sec|seconds))")
 
 
 def key_of(text: str) -> str:

@@ -18,7 +18,7 @@ from casa.data.readers.formats import SUFFIXES
 from casa.data.wild import middle
 from casa.skeleton.structure import match_joints
 
-_WORD = re.compile(r"[ctb][3rv][dch]s?(?![a-z])|\d+hz|[^\W\d_]+|\d+|/")
+_WORD = re.compile(r"c3ds?|\d+hz|[^\W\d_]+|\d+|/")
 _PROCESSED = re.compile(
     r"filt(ered)?|smooth(ed)?|(gap)?filled|interp(olated)?|clean(ed)?|proc(essed)?|lowpass|\d+hz"
     r"|butterworth|kalman|gaussian|loess|lstm|augmented|rotated"
@@ -79,6 +79,7 @@ def _words(name: str) -> list[str]:
 
 
 def _own_words(name: str) -> tuple[str, ...]:
+    name = re.sub(r"(?<=[^/])(DLC|DeepCut)_[^/]*$", "", name)  # DeepLabCut adds its network
     words = [w for w in _words(name) if not (_PROCESSED.fullmatch(w) or _NEUTRAL.fullmatch(w))]
     return tuple(
         w for w, last in zip(words, ["/", *words], strict=False) if w != "/" or last != "/"

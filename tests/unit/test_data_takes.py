@@ -39,6 +39,7 @@ def load(tmp_path):
         ({"walk.trc": NOISY, "walk_filtered.trc": TAKE}, "walk_filtered"),
         ({"walk_raw.trc": NOISY, "walk.trc": TAKE}, "walk"),
         ({"w1.trc": NOISY, "w1_filt_butterworth.trc": TAKE}, "w1_filt_butterworth"),
+        ({"w1DLC_a_50.trc": TAKE, "w1DLC_b_90.trc": NOISY}, "w1DLC_a_50"),
         ({"walk.trc": TAKE, "walk_v2.trc": NOISY}, "walk"),
         ({"walk.trc": EXPORTED, "walk.c3d": TAKE}, "walk"),
         ({"al/trc/walk.trc": EXPORTED, "al/c3d/walk.c3d": TAKE}, "al/c3d/walk"),

@@ -16,7 +16,7 @@ from casa.data.readers.units import in_metres
 from casa.errors import InputError
 
 _MODEL_OUTPUTS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
-_OUTPUT_NAME = re.compile(r"[a-z](Angles?|Force|Moment|Power|GRF)$")
+_OUTPUT_NAME = re.compile(r"[a-z](Angles|Force|Moment|Power|GRF)$")
 _SEGMENT = re.compile(r"_4X4$", re.IGNORECASE)
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from casa.data.merge import listed
 from casa.data.readers.units import METRES
 from casa.data.table import Row
 from casa.errors import InputError
@@ -13,7 +14,7 @@ from casa.skeleton.joint_names import fold
 _CONFIDENCE = ("visibility", "likelihood", "confidence", "conf", "score", "vis", "prob", "c", "v")
 _FIELDS = ("x", "y", "z", *_CONFIDENCE)
 _ROLES = {
-    "frame": "frame frames frameid frameidx frameindex framenumber framenum frameno index",
+    "frame": "frame frames frameid frameidx frameindex framenumber framenum frameno fnum index",
     "time": "time times seconds timestamp t timesec timeseconds timestamps timestampsec",
     "milliseconds": "timems timestampms timemsec timemilliseconds milliseconds ms",
     "microseconds": "timeus timestampus timeμs timestampμs timestampusec microseconds",
@@ -29,10 +30,11 @@ _ROLES = {
 # Vectors that labs keep in columns like those of positions.
 _NO_POSITION = re.compile(
     r"(?:^|[\W_\d])(?:cop|grf|acc|accel|gyro?|mag|vel|quat|rot|euler|gaze)(?:$|[\W_\d])"
-    r"|force|moment|torque|power|angle|angular|velocity|accelerat|acceleromet|gyroscope|magnet"
+    r"|force|moment|torque|power|(?<!tri)angle|angular|velocity|accelerat|acceleromet|gyroscope|magnet"
     r"|rotation|orientation|quaternion|bbox",
     re.IGNORECASE,
 )
+_BONY_ANGLE = re.compile(r"(inf|sup|acrom|scap|mandib|stern).*angle", re.IGNORECASE)
 _FORCE_PLATE = re.compile(r"[FMC]\d?")  # Fx, My, Cz
 _UNIT = re.compile(rf"[\s_(\[]+({'|'.join(METRES)}|px)[)\]]?$", re.IGNORECASE)
 _NAMES = "|".join(_FIELDS)
@@ -93,13 +95,17 @@ def _scan(titles: tuple[str, ...]) -> tuple[Columns, list[str]]:
         if found := [folded.index(name) for name in names.split() if name in folded]:
             columns.roles[role] = found[0]
     spelled: dict[str, str] = {}
+    others: dict[str, None] = {}
     repeats: Counter[tuple[str, str]] = Counter()
     marked = set()  # joints with a coordinate that is plainly one, unlike the x of "index"
     for index, cell in enumerate(cells):
         unit = _UNIT.search(cell)
         bare = cell[: unit.start()] if unit else cell
         match = next(filter(None, (pattern.fullmatch(bare) for pattern in _PATTERNS)), None)
-        if not match or index in columns.roles.values() or _NO_POSITION.search(match["joint"]):
+        if not match or index in columns.roles.values():
+            continue
+        if _NO_POSITION.search(match["joint"]) and not _BONY_ANGLE.search(match["joint"]):
+            others[match["joint"]] = None
             continue
         joint = spelled.setdefault(match["joint"].casefold(), match["joint"])
         name = match["field"].lower()
@@ -115,6 +121,8 @@ def _scan(titles: tuple[str, ...]) -> tuple[Columns, list[str]]:
             marked.add(joint)
         if unit and unit[1].lower() in METRES:
             columns.units[index] = unit[1].lower()
+    if others:
+        columns.notes.append(f"by their names no positions, so left out: {listed(others)}")
     whole = {joint: fields for joint, fields in columns.joints.items() if {"x", "y"} <= set(fields)}
     if "" in whole and ("joint" in columns.roles or len(whole) == 1):
         columns.joints = {"": whole[""]}

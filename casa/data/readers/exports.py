@@ -95,6 +95,7 @@ EXPORTS = (
 )
 _TOP = 600  # characters
 _MOST_HEADER_ROWS = 2000  # Qualisys has one for each event
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 _MARKS = re.compile(
     "|".join(f'^[ \t"]*(?P<n{at}>{export.mark})' for at, export in enumerate(EXPORTS)),
     re.IGNORECASE | re.MULTILINE,
@@ -117,7 +118,9 @@ def read_export(name: str, text: str, export: Export) -> tuple[Recording, list[c
     own, spaced = _with_tabs(_own_part(text, export), export)
     table, header, first = _header(own, export)
     facts = _facts(header, export)
-    rate = next((_number(facts, key) for key in export.rate if key.lower() in facts), 0)
+    if not (rates := [key for key in export.rate if key.lower() in facts]):
+        raise InputError(f"the {export.name} header gives no frame rate at {export.rate[0]}")
+    rate = _number(facts, rates[0])
     declared = int(_number(facts, export.frames))
     if export.names_row is None:
         markers, leading, notes = _listed(header, first, export, _number(facts, export.markers))
@@ -141,6 +144,11 @@ def read_export(name: str, text: str, export: Export) -> tuple[Recording, list[c
     last_line = own.rpartition("\n")[2]
     cut = len(last_line.strip()) > 0 and last_line.count(table.delimiter) < markers[-1].column + 2
     held = max(len(frames), int(np.ptp(frames)) + 1)
+    if declared > held and not cut:
+        raise InputError(
+            f"it is cut short: the header declares {declared} frames, it holds {held}. "
+            f"If you removed rows, correct {export.frames}"
+        )
     limits.check_declared(declared or held, held - cut)
     points = in_metres(rows.points(0), facts.get(export.unit.lower(), export.usual_unit))
     recording = to_recording(name, frames, points, joints, rate or None, notes + left_out)
@@ -178,8 +186,8 @@ def _header(text: str, export: Export) -> tuple[Sheet, list[Row], list[Row]]:
     table = find_table(text, lambda cells: bool(heading.fullmatch(cells[0])), _MOST_HEADER_ROWS)
     header = [*table.above, table.header] if table else []
     for row in table.rows if table else ():
-        words = (cell for cell in row.cells[:3] if cell.lower() not in BLANKS)
-        if table and not next(words, "")[:1].isalpha():
+        words = [cell for cell in row.cells if cell.lower() not in BLANKS]
+        if table and (not words or any(map(_NUMBER.fullmatch, words))):
             first = [row, *islice(table.rows, 1)]
             return table._replace(rows=chain(first, table.rows)), header, first
         header.append(row)
@@ -253,6 +261,7 @@ def _aligned(
     columns = [column for column in range(len(axes)) if axes[column : column + 3] == [*"XYZ"]]
     notes = []
     if export.kinds:
+        kinds = [kind.title() for kind in kinds]
         columns = [column for column in columns if measures[column].lower() == "position"]
         named = [columns[at] for at in labelled([names[column] for column in columns])[0]]
         counts = {kind: [kinds[column] for column in named].count(kind) for kind in export.kinds}
@@ -263,8 +272,8 @@ def _aligned(
         if others := [kind for kind in counts if counts[kind] and kind != best]:
             notes = [f"its points of type {best} were read, and not {' or '.join(others)}"]
         columns = [column for column in columns if kinds[column] == best]
-    if not columns:
-        raise NoMotion(f"this {export.name} file holds no positions")
+    if not columns or not (export.kinds or 3 * len(columns) == sum(map(axes.count, "XYZ"))):
+        raise InputError(f"line {header[at].line}: each position needs its columns X, Y and Z")
     return [_Marker(names[column], column) for column in columns], notes
 
 

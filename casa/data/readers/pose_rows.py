@@ -2,6 +2,7 @@
 
 import re
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -49,26 +50,32 @@ class Rows:
         lines = text.rstrip("\n").split("\n")[first.line - 1 :]
         if not all(lines):
             return None
+        used = {*self._numeric, *self._texts_at.values()}
+        spare = [at for at in range(min(width, len(table.header.cells))) if at not in used]
+        if spare and '"' in "".join(lines):  # a quoted cell may hold a delimiter
+            return None
         try:
-            values = self._load(lines, mark)
+            values = self._load(lines, mark, spare)
         except ValueError:
             if not all(line.strip(mark + " ") for line in lines):
                 return None
             try:
-                values = self._load([_filled(line, mark) for line in lines], mark)
+                values = self._load([_filled(line, mark) for line in lines], mark, spare)
             except ValueError:
                 return None
         self.lines = list(range(first.line, first.line + len(lines)))
         beyond = values[:, len(table.header.cells) :]
         return values if len(values) == len(lines) and np.isnan(beyond).all() else None
 
-    def _load(self, lines: list[str], mark: str) -> np.ndarray:
+    def _load(self, lines: list[str], mark: str, spare: list[int]) -> np.ndarray:
         """A column of names gets the number of each name, which `texts` then spells out."""
         seen: dict[int, dict[str, int]] = {at: {} for at in self._texts_at.values()}
-        converters = {
+        converters: dict[int, Any] = {
             at: lambda cell, own=own: own.setdefault(cell, len(own)) for at, own in seen.items()
         }
-        values = np.loadtxt(lines, float, None, mark, converters or None, ndmin=2)
+        values = np.loadtxt(
+            lines, float, None, mark, dict.fromkeys(spare, len) | converters, ndmin=2
+        )
         for role, at in self._texts_at.items():
             names = list(seen[at])
             if not all(re.fullmatch(r"(?!nan$)[\w:.-]+( [\w:.-]+)*", n, re.ASCII) for n in names):
