@@ -1,16 +1,13 @@
 """Recordings and datasets, and a reader for each file format."""
 
 import difflib
-import logging
-from collections.abc import Sequence
 from pathlib import Path
 
 from casa.data.dataset import Dataset, Recording
+from casa.data.notes import tell
 from casa.errors import InputError
 
 __all__ = ["Dataset", "Recording", "load_dataset", "load_recording"]
-
-_NOTES_TOLD = 5
 
 
 def load_dataset(
@@ -23,7 +20,7 @@ def load_dataset(
     """
     dataset = read_dataset(path, body_models, min_confidence)
     if path != "demo":
-        _tell(dataset.all_notes)
+        tell(dataset.all_notes)
     return dataset
 
 
@@ -60,13 +57,5 @@ def locate_recording(path: str | Path, body_models: str | None = None) -> tuple[
         example = (difflib.get_close_matches(name, by_name, 1) or list(by_name))[0]
         fault = f"has no recording {name!r}" if name else f"holds {len(by_name)} recordings"
         raise InputError(f"{source} {fault}: name one, as in {source}:{example}")
-    _tell([f"{name}: {note}" for note in by_name[name].notes])
+    tell([f"{name}: {note}" for note in by_name[name].notes])
     return dataset, by_name[name]
-
-
-def _tell(notes: Sequence[str]) -> None:
-    log = logging.getLogger(__name__)
-    for note in notes[:_NOTES_TOLD]:
-        log.warning("Note: %s", note)
-    if len(notes) > _NOTES_TOLD:
-        log.warning("`casa data info` shows %d more notes", len(notes) - _NOTES_TOLD)

@@ -116,8 +116,8 @@ def apply_events(
     labelled, fields = layout.apply(by_name.values())
     unused = [*extras, *layout.unused]
     notes = [f"{path.name}: the column {column} was passed over" for column in unused]
-    own = (r.name for r, now in zip(recordings, labelled, strict=True) if _lost_marks(r, now))
-    if lost := listed(own):
+    pairs = zip(recordings, labelled, strict=True)
+    if lost := listed(r.name for r, now in pairs if _lost_marks(r, now)):
         notes.append(f"{path.name} takes the place of the events in the files of {lost}")
     return labelled, fields | {"notes": tuple(notes)}
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def as_one(versions: Sequence[Recording]) -> Recording:
     """The first version with the labels of any, or else the one whose frames the labels count."""
     labelled = next((r for r in versions if r.labelled), versions[0])
     one = versions[0] if len(versions[0]) == len(labelled) else labelled
-    details = {
+    details: dict[str, Any] = {
         field: next(filter(None, (getattr(r, field) for r in versions)), None)
         for field in ("subject", "action", "split")
     }

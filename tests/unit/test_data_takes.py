@@ -116,6 +116,14 @@ def test_a_damaged_recording_is_an_error(load, content):
         load({"walk.trc": TAKE, "bad.csv": content})
 
 
+def test_many_notes_of_one_kind_are_told_once(load, caplog):
+    dataset = load({f"{n}.c3d": lab_files.c3d(walker(seed=n), first=20 + n) for n in range(9)})
+    assert len(dataset.all_notes) == 9
+    assert caplog.messages == [
+        "Note: 0: its first frame, 20, counts as frame 0 (8 more are like it)"
+    ]
+
+
 def workbook(*sheets):
     book, file = openpyxl.Workbook(), io.BytesIO()
     for rows in sheets:

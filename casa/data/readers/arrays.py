@@ -14,7 +14,8 @@ _PIXELS = 20  # a body this much wider than its last column's range is not in th
 
 def read_array(path: Path, least: float | None = None) -> Recording:
     # Mapped, so that the shape is checked before any memory is taken.
-    values, notes = np.lib.format.open_memmap(path, "r"), []
+    values: np.ndarray = np.lib.format.open_memmap(path, "r")
+    notes = []
     if values.ndim == 3 and values.shape[2] in (3, 4) and values.dtype.kind == "f" and values.size:
         limits.check_recording(*values.shape[:2])
         last = values[..., -1]

@@ -171,7 +171,8 @@ def with_layouts(recordings: Sequence[Recording]) -> tuple[list[Recording], list
     for r in recordings:
         if r.joints[0] == "joint_0" and r.joints == unnamed(len(r.joints)):
             groups[len(r.joints)].append(r)
-    named, notes = {}, []
+    named: dict[Recording, Recording] = {}
+    notes = []
     for count, group in groups.items():
         examples = group[:: -(-len(group) // _EXAMPLES)]
         misfits = {name: misfit(LAYOUTS[name], examples) for name in layouts_of(count)}

@@ -69,9 +69,7 @@ def _people(joints: tuple[str, ...]) -> dict[str, list[int]]:
                 groups[match["owner"]][at] = match["marker"]
         keys = {owner: set(joint_keys(tuple(own.values()))) for owner, own in groups.items()}
         plain = pattern is _OWNERS[0]
-        pairs = (
-            pair for pair in combinations(keys, 2) if _alike(*map(keys.__getitem__, pair), plain)
-        )
+        pairs = ((a, b) for a, b in combinations(keys, 2) if _alike(keys[a], keys[b], plain))
         people = {owner: list(groups[owner]) for pair in pairs for owner in pair}
         if people and (plain or sum(map(len, people.values())) >= _NEARLY_ALL * len(joints)):
             return people

@@ -33,7 +33,7 @@ def without_placeholders(recording: Recording) -> Recording:
     others = np.where(suspect[..., None], np.nan, positions)
     shown = np.isfinite(others[..., 0])
     nobody = suspect & ((suspect.sum(1) > 1) & ~shown.any(1))[:, None]
-    for joint in np.flatnonzero(suspect.any(0)):
+    for joint in np.flatnonzero(suspect.any(0)).tolist():
         if shown[:, joint].any():
             suspect[:, joint] &= ~_passes(positions[:, joint], suspect[:, joint])
         elif not np.nansum(np.abs(positions[:, joint])) and _is_root(recording, joint, others):

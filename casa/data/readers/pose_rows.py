@@ -70,12 +70,11 @@ class Rows:
     def _load(self, lines: list[str], mark: str, spare: list[int]) -> np.ndarray:
         """A column of names gets the number of each name, which `texts` then spells out."""
         seen: dict[int, dict[str, int]] = {at: {} for at in self._texts_at.values()}
-        converters: dict[int, Any] = {
+        converters: dict[Any, Any] = {
             at: lambda cell, own=own: own.setdefault(cell, len(own)) for at, own in seen.items()
         }
-        values = np.loadtxt(
-            lines, float, None, mark, dict.fromkeys(spare, len) | converters, ndmin=2
-        )
+        converters |= dict.fromkeys(spare, len)  # any number will do
+        values = np.loadtxt(lines, np.float64, None, mark, converters, ndmin=2)
         for role, at in self._texts_at.items():
             names = list(seen[at])
             if not all(re.fullmatch(r"(?!nan$)[\w:.-]+( [\w:.-]+)*", n, re.ASCII) for n in names):
@@ -91,6 +90,8 @@ class Rows:
         self.lines, self.texts = [], {role: [] for role in self.texts}
         for row in table.rows:
             if row.cells == header.cells:  # repeated where files were joined
+                continue
+            if not self.lines and "time" in roles and set(row.cells) == {"-"}:  # a row of no units
                 continue
             if not ragged or sum(map(bool, row.cells[len(header.cells) :])) % 3:
                 check_width(row, header)

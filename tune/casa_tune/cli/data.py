@@ -115,6 +115,8 @@ def _completed(dataset: Dataset, fps: float | None, joint_names: str | None) -> 
 def _print_overview(summary: dict[str, Any]) -> None:
     import textwrap
 
+    from casa.data.notes import in_brief
+
     lengths = [row["frames"] for row in summary["details"]]
     rates = sorted({row["fps"] or 0 for row in summary["details"]})
     worst = sorted(summary["missing_by_joint"].items(), key=lambda item: -item[1])[:3]
@@ -136,9 +138,7 @@ def _print_overview(summary: dict[str, Any]) -> None:
         "labelled": f"{summary['labelled']} of {summary['recordings']}",
         "split": ", ".join(f"{count} {part}" for part, count in summary["split"].items()),
     }
-    notes = list(summary["notes"])
-    if (more := len(notes) - _LISTED) > 1:  # the first and the last are on the whole dataset
-        notes[_LISTED - 1 : -1] = [f"... and {more} more; --json lists them all"]
+    notes = in_brief(summary["notes"])
     wrapper = textwrap.TextWrapper(100, subsequent_indent=" " * 15, break_on_hyphens=False)
     for title, text in [*lines.items(), *(("note", note) for note in notes)]:
         click.echo(wrapper.fill(f"{title:15}{text}"))
