@@ -107,6 +107,17 @@ def evaluate(
 
     What the model has seen is left out (see `casa.data.seen`), and that is logged.
     """
+    return scored_split(model, dataset, config, split, metrics).scores
+
+
+def scored_split(
+    model: Model,
+    dataset: Dataset,
+    config: Config | None = None,
+    split: str = "test",
+    metrics: Iterable[str] | None = None,
+) -> Scored:
+    """As `evaluate`, with the values by recording."""
     if split not in ("test", "validation"):
         raise InputError(f"unknown split {split!r}; use test or validation")
     config = config or model.config
@@ -114,7 +125,7 @@ def evaluate(
     held_out, notes = scorable(model, dataset, parts, split)
     for note in notes:
         logging.getLogger(__name__).warning("Note: %s", note)
-    return score(model, parts.train, held_out, config, metrics)
+    return score_splits(model, parts.train, [held_out], config, metrics)[0]
 
 
 def score(

@@ -36,6 +36,7 @@ def draw_match(axes: Axes, pairing: Pairing, pixels: int, longest_name: int = 56
             "markeredgecolor": "white",
             "markeredgewidth": size / 8,
         }
+        style["zorder"] = 2 if len(true) < 20 else 1  # many would hide the path
         axes.plot(*np.transpose(true), "o", markersize=size, label="true events", **style)
     a, b = (side.recording.name[-longest_name:] for side in (pairing.a, pairing.b))
     axes.set(xlim=extent[:2], ylim=extent[2:], xlabel=f"frame of {a}", ylabel=f"frame of {b}")

@@ -1,8 +1,8 @@
 """Two aligned recordings, with all that a picture of them shows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -113,28 +113,3 @@ def phase_name(dataset: Dataset, phase: int) -> str:
     if marks and all(recording.phases is None for recording in dataset.recordings):
         return f"from {marks[phase]}" if phase < len(marks) > 1 else f"quarter {phase + 1}"
     return f"phase {phase}"
-
-
-def pairing_of(*given: Any) -> Pairing:
-    """From the arguments that `casa align` passes: recordings, embeddings, path, event names."""
-    if len(given) == 1:
-        return given[0]
-    recordings, embeddings, path, names = given
-    if isinstance(recordings, Recording):
-        recordings = recordings, embeddings
-        embeddings = [np.zeros((len(each), 1)) for each in recordings]
-    a, b = (
-        Side(
-            replace(r, marks=None),
-            Dataset(
-                "",
-                (replace(r, marks=None, events=r.events if names else None),),
-                r.joints,
-                None,
-                names,
-            ),
-            own,
-        )
-        for r, own in zip(recordings, embeddings, strict=True)
-    )
-    return Pairing(a, b, path)

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from casa.data.dataset import Dataset, Recording
 from casa.plots.figure import StickFigure, stick_figure
 from casa.plots.match import draw_match
-from casa.plots.pairing import moments_of, pairing_of
+from casa.plots.pairing import Pairing, moments_of
 
 # A name with dollar signs is text, not a formula.
 _style = rc_context({"text.parse_math": False, "font.size": 9})
@@ -26,9 +26,8 @@ _PIXELS = 600
 
 
 @_style
-def alignment_picture(*given: Any) -> Figure:
+def alignment_picture(pairing: Pairing) -> Figure:
     """The distances between two recordings' frames with the path, beside matched poses."""
-    pairing = pairing_of(*given)
     figure = Figure((13, 4.6), layout="constrained")
     grid = figure.add_gridspec(2, 2, width_ratios=(1, 1.9))
     matrix = figure.add_subplot(grid[:, 0], title="Distance between frames (dark is near)")

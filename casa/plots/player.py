@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from casa.plots.figure import stick_figure
-from casa.plots.pairing import Pairing, Side, pairing_of
+from casa.plots.pairing import Pairing, Side
 
 _UNIT = 100  # a coordinate is stored as one signed byte, in hundredths of the figure's radius
 _DEFAULT_FPS = 30.0
@@ -41,8 +41,7 @@ def player_html(pairings: Sequence[Pairing], most_frames: int = 4_000) -> str:
     return markup.replace("__SCRIPT__", script).replace("__DATA__", text)
 
 
-def player_page(*given: Any) -> str:
-    pairing = pairing_of(*given)
+def player_page(pairing: Pairing) -> str:
     title = html.escape(f"{pairing.a.recording.name} and {pairing.b.recording.name}, aligned")
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'

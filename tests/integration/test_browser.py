@@ -127,6 +127,7 @@ def test_the_printed_link_leads_to_runs_their_comparison_and_the_report(store, p
         address = f"http://127.0.0.1:{port}/" + arm.get_attribute("href")
         arm.click()
         expect(page.get_by_role("tab", name="Artifacts")).to_be_visible()
+        expect(page.get_by_role("link", name="Model registry")).to_be_visible()  # not GenAI mode
         page.go_back()
         expect(page.get_by_role("gridcell", name="by validation")).to_be_visible()
 
@@ -134,6 +135,10 @@ def test_the_printed_link_leads_to_runs_their_comparison_and_the_report(store, p
         page.get_by_text("Compare", exact=True).click()
         expect(page.get_by_text("Comparing 8 Runs").first).to_be_visible()
         expect(page.get_by_role("link", name="objective", exact=True)).to_be_attached()
+
+        page.goto(f"{link}&compareRunsMode=CHART")
+        expect(page.get_by_text("Objective (4)")).to_be_visible()
+        expect(page.locator(".scatterlayer .js-line").first).to_be_attached()
 
         page.goto(address)
         page.get_by_role("tab", name="Artifacts").click()

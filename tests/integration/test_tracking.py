@@ -74,6 +74,32 @@ def test_whatever_is_deleted_comes_back(store, keys):
         assert_mirrored(store, "small")
 
 
+def test_an_arm_has_its_mean_curve_its_training_time_and_its_dataset(store, keys):
+    def arm_after(key, steps, loss):
+        record(store, key, steps)
+        history = [entry | {"loss": loss} for entry in store.history(key)]
+        store.write_json(run_path(key, HISTORY), history)
+        store.save_result(replace(store.result(key), seconds=10.0 * steps))
+        sync(store, "small")
+        client, parents, children = mlflow_runs(store, "small")
+        run = parents["base"]
+        assert {c.data.tags["mlflow.parentRunId"] for c in children.values()} == {run.info.run_id}
+        curve = client.get_metric_history(run.info.run_id, "train/loss")
+        return client, run, sorted((point.step, point.value) for point in curve)
+
+    client, first, curve = arm_after(keys[0], 2, loss=1.0)
+    assert curve == [(1, 1), (2, 1)]
+    client.set_tag(first.info.run_id, "mlflow.note.content", "my note")
+    store.save_plan(replace(store.plan("small"), description="Is *this* needed?"))
+    client, second, curve = arm_after(keys[1], 3, loss=3.0)
+    assert curve == [(1, 2), (2, 2), (3, 3)]
+    assert second.info.end_time - second.info.start_time == pytest.approx(50_000, abs=2)
+    assert second.data.tags["mlflow.note.content"] == "my note"
+    assert [each.dataset.name for each in second.inputs.dataset_inputs] == ["small"]
+    note = client.get_experiment_by_name("small").tags["mlflow.note.content"]
+    assert note == r"Is \*this\* needed?"
+
+
 def test_a_run_keeps_its_one_child_from_checkpoint_through_failure_to_the_end(store, keys):
     def child():
         sync(store, "small")

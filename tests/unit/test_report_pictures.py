@@ -118,3 +118,12 @@ def test_a_description_reaches_the_report_and_may_be_written_after_the_runs(tmp_
     later = command(store, "report", spec)
     assert ("It is not." in later.stdout, later.stderr) == (True, "")
     assert prepare(spec, store).handle == plan.handle
+
+
+def test_evaluate_lists_the_recordings_that_the_results_have_as_the_worst(store):
+    said = command(store, "evaluate", "pose", "--data", store.plan("small").data[0]).stdout
+    flat = casa_tune.results("small", "recording", store)
+    worst = flat[flat["arm"] == "pose"].nlargest(5, "test/event_error")
+    assert re.findall(r"([\d.]+)  (\w+) \(\w+\), most of all at \w+", said) == [
+        (f"{row['test/event_error']:.3f}", row["recording"]) for _, row in worst.iterrows()
+    ]

@@ -132,9 +132,10 @@ def evaluate(
     from casa.config import coerce, resolve
     from casa.config.parsing import override
     from casa.data import load_dataset
-    from casa.metrics import scoring
-    from casa.training.fitting import prepared
+    from casa.metrics import metrics_of, scoring
+    from casa.training.fitting import choose_objective, prepared
     from casa.training.key import scoring_settings
+    from casa_tune.cli.worst import worst_recordings
 
     aligner = open_model(model, store, plugins)
     own, given = aligner.config, settings | ({"eval.online": "on"} if online else {})
@@ -154,12 +155,17 @@ def evaluate(
         aligner = baseline(model, dataset, config)
     if not getattr(prepared(dataset, config.data)[0], split):
         raise InputError(f"{dataset.name} has no test recordings; try --split validation")
-    scores = scoring.evaluate(aligner, dataset, config, split)
+    scored = scoring.scored_split(aligner, dataset, config, split)
     if as_json:
-        click.echo(json.dumps(scores))
+        click.echo(json.dumps(scored.scores))
         return
-    for name, score in scores.items():
+    for name, score in scored.scores.items():
         click.echo(f"{name:24}{'n/a' if score is None else f'{score:.3f}':>8}")
+    objective = aligner.info.get("objective")
+    if scored.scores.get(objective or "") is None:
+        objective = choose_objective(config, dataset)
+    for line in worst_recordings(scored, objective, metrics_of(config), dataset):
+        click.echo(line)
 
 
 @click.command("settings")

@@ -95,12 +95,13 @@ def align(
     from casa.data import locate_recording
     from casa.data.merge import common_ground
     from casa.data.outputs import Output
+    from casa.plots.pairing import Pairing, Side
+    from casa.plots.player import player_page
 
     output = Output(out, file_kinds.ALIGNMENT, [model, a, b])
     plays = plot is not None and plot.suffix.lower() == ".html"
     shown = plot and Output(plot, file_kinds.PLAYER if plays else file_kinds.PICTURE)
     (source, first), (other, second) = (locate_recording(r, _body_models(settings)) for r in (a, b))
-    names = source.event_names if source.event_names == other.event_names else ()
     dataset = common_ground(first, second) if model in BASELINES else source
     aligner = _open(model, dataset, settings, store, plugins)
     embeddings = aligner.embed_all([first, second])
@@ -116,18 +117,17 @@ def align(
         path = match(embeddings[0], embeddings[1], method, bool(partial))
     with output.draft() as draft:
         np.savetxt(draft, path, "%d", ",", header="frame_a,frame_b", comments="")
-    if not len(path):
-        click.echo(f"Wrote {out}: no frame of {first.name} has a match in {second.name}")
-        return
+    pairing = Pairing(Side(first, source, embeddings[0]), Side(second, other, embeddings[1]), path)
     if shown and plays:
-        from casa.plots.player import player_page
-
-        shown.write(player_page(first, second, path, names))
+        shown.write(player_page(pairing))
     elif shown:
         from casa.plots.pictures import alignment_picture
 
         with shown.draft() as draft:
-            alignment_picture((first, second), embeddings, path, names).savefig(draft)
+            alignment_picture(pairing).savefig(draft)
+    if not len(path):
+        click.echo(f"Wrote {out}: no frame of {first.name} has a match in {second.name}")
+        return
     low, high = path.min(0), path.max(0)
     click.echo(
         f"Wrote {out}: frames {low[0]}-{high[0]} of {first.name} "

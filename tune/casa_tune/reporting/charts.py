@@ -17,7 +17,7 @@ from casa_tune.reporting.tables import VERDICT_WORDS, with_unit
 from casa_tune.reporting.tables import figure as written
 
 History = Sequence[Mapping[str, Any]]
-MOST_WRITTEN_COLUMNS, MOST_WRITTEN_ROWS = 6, 16
+MOST_WRITTEN_COLUMNS, MOST_WRITTEN_ROWS = 5, 16
 MOST_TICKS, ROUND = 6, (1, 2, 5, 10)
 LETTER, LINE = 0.063, 0.135  # inches
 ACROSS = 54  # the letters in a line of a chart
@@ -90,10 +90,10 @@ def heatmap(figure: Figure, section: Section, grid: Mapping[str, Sequence[Any]])
             ink = "black" if mesh.to_rgba(means)[y, x, 1] > 0.6 else "white"
         axes.text(x, y, text, ha="center", va="center", color=ink)
     for axis, name, levels in ((axes.yaxis, down, downs), (axes.xaxis, across, acrosses)):
-        most = MOST_WRITTEN_ROWS if spelled and axis is axes.yaxis else MOST_TICKS
+        names = [label(level, 12) for level in levels]
+        most = MOST_WRITTEN_ROWS if axis is axes.yaxis else 44 // (max(map(len, names)) + 2)
         shown = range(0, len(levels), -(-len(levels) // most))
-        longest = 12 if axis is axes.yaxis else 40 // len(shown)
-        axis.set_ticks(shown, [label(levels[index], longest) for index in shown])
+        axis.set_ticks(shown, [names[index] for index in shown])
         axis.set_label_text(label(name, 40))
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)

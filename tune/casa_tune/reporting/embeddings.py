@@ -19,7 +19,8 @@ Embeddings = Mapping[str, np.ndarray]  # by the recording's name
 TSNE_FRAMES = 400
 MOST_COLOURS = 10
 MOST_PIXELS = 200
-LONGEST_TITLE = 24
+LEGEND_HEIGHT = 0.8  # inches
+LONGEST_TITLE = 23
 
 
 def maps(
@@ -55,10 +56,11 @@ def maps(
 
 def matches(figure: Figure, pairings: Mapping[str, Pairing]) -> None:
     """One pair of recordings, as each model aligns it."""
-    panels = _panels(figure, pairings, margin=0.4, gap=0.42)
+    panels = _panels(figure, pairings, margin=0.36, gap=0.4)
     for axes, pairing in zip(panels, pairings.values(), strict=True):
         draw_match(axes, pairing, MOST_PIXELS, longest_name=13)
         axes.locator_params(nbins=3)
+        axes.tick_params(axis="y", labelrotation=90)
     for axes in panels[1:2]:
         axes.set_ylabel("")
     _legend(figure, panels)
@@ -72,15 +74,22 @@ def match(figure: Figure, pairing: Pairing) -> None:
 
 
 def _panels(figure: Figure, titles: Mapping[str, Any], margin: float, gap: float) -> list[Axes]:
-    """Up to three, in a grid of two by two whose last place is for the legend."""
-    frame(figure, 3.4, margin, max(0.03, margin - 0.08), 0.06, 0.17)
+    """Three stand in a grid of two by two, with the legend last. Fewer have it below them."""
+    rows = 2 if len(titles) > 2 else 1
+    below = max(0.03, margin - 0.04) + LEGEND_HEIGHT * (rows == 1)
+    frame(figure, 3.4 if rows == 2 else 1.7 + LEGEND_HEIGHT, margin, below, 0.06, 0.17)
     figure.subplots_adjust(wspace=gap - 0.06, hspace=gap + 0.02)
     return [
-        figure.add_subplot(2, 2, place, title=label(title, LONGEST_TITLE))
+        figure.add_subplot(rows, 2, place, title=label(title, LONGEST_TITLE))
         for place, title in enumerate(titles, 1)
     ]
 
 
 def _legend(figure: Figure, panels: Sequence[Axes], **style: Any) -> None:
     lines = {str(line.get_label()): line for axes in panels for line in axes.lines}
-    figure.legend(lines.values(), lines, loc="center left", bbox_to_anchor=(0.52, 0.24), **style)
+    if len(panels) > 2:
+        style |= {"loc": "center left", "bbox_to_anchor": (0.52, 0.24)}
+    else:
+        style |= {"loc": "upper center", "ncols": 2}
+        style["bbox_to_anchor"] = 0.5, LEGEND_HEIGHT / figure.get_figheight()
+    figure.legend(lines.values(), lines, **style)

@@ -27,18 +27,18 @@ MOST_WARPED_CELLS = 25_000_000
 class Embedded:
     """The test recordings as one run, or the pose baseline, sees them."""
 
-    title: str
+    name: str
     data: Dataset
     embeddings: dict[str, np.ndarray]
     objective: str
+    seed: int | None = None
     timeline: bool = False
     """The last column is the place on a timeline."""
 
     @classmethod
     def of(cls, store: Store, run: Result, arm: str, data: Dataset) -> "Embedded":
-        title = f"{plain(arm)}, seed {run.config.get('seed')}"
-        timeline = bool(run.config.get("model.timeline"))
-        return cls(title, data, store.embeddings(run.key), run.objective, timeline)
+        seed, timeline = run.config.get("seed"), bool(run.config.get("model.timeline"))
+        return cls(plain(arm), data, store.embeddings(run.key), run.objective, seed, timeline)
 
     @cached_property
     def recordings(self) -> dict[str, Recording]:
@@ -52,14 +52,19 @@ class Embedded:
         from casa.align import align
         from casa.align.flexible import Clip, Match
 
-        sides = [Side(self.recordings[name], self.data, self.embeddings[name]) for name in (a, b)]
-        first, second = (side.embedding for side in sides)
+        placed = first, second = self.embeddings[a], self.embeddings[b]
         if self.objective == "event_error" and len(first) * len(second) <= MOST_WARPED_CELLS:
             path = align(first, second, "dtw")
         else:
-            clips = (Clip(own[:, :-1] if self.timeline else own, own) for own in (first, second))
-            path = Match(*clips).path
-        return Pairing(sides[0], sides[1], path, f"Aligned by {self.title}")
+            unplaced = [own[:, :-1] if self.timeline else own for own in placed]
+            found = Match(*map(Clip, unplaced, placed))
+            path, (first, second) = found.path, placed if found.route.in_order else unplaced
+        return Pairing(
+            Side(self.recordings[a], self.data, first),
+            Side(self.recordings[b], self.data, second),
+            path,
+            f"Aligned by {self.name}, seed {self.seed}",
+        )
 
 
 class Examples:
@@ -107,7 +112,7 @@ class Examples:
 
     def typical_pairings(self) -> dict[str, Pairing]:
         a, b = self._typical_pair(self.models[0])
-        return {model.title: model.pairing(a, b) for model in self.models}
+        return {model.name: model.pairing(a, b) for model in self.models}
 
     def _typical_pair(self, run: Embedded) -> tuple[str, str]:
         name = self._by_typicality(run)[0]

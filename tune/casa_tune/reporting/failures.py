@@ -111,21 +111,20 @@ class Failures:
         names, rows = self.ranked[:MOST_LISTED], self._columns()
         best = self.scores(rows[0])
         cut = f"the {MOST_LISTED} worst of " * (len(best) > MOST_LISTED)
+        leading = ["recording", "subject"][: 1 + any(own.subject for own in best.values())]
         return Table(
             title=f"{cut}{len(best):,} test recordings, worst first",
-            header=["recording", "subject", *(plain(row.arm) for row in rows)],
+            header=[*leading, *(plain(row.arm) for row in rows)],
             body=[
-                [
-                    plain(name),
-                    plain(best[name].subject or ""),
-                    *(self._mean(r, [name]) for r in rows),
-                ]
+                [plain(name), plain(best[name].subject or "")][: len(leading)]
+                + [self._mean(row, [name]) for row in rows]
                 for name in names
             ],
-            align="ll" + "r" * len(rows),
+            align="l" * len(leading) + "r" * len(rows),
         )
 
     def subject_table(self) -> Table:
+        """Empty where it would add nothing: for one subject, or one recording of each."""
         rows, groups = self._columns(), dict[str, list[str]]()
         best = self.scores(rows[0])
         for name, own in best.items():
@@ -138,7 +137,7 @@ class Failures:
             header=["subject", "clips", *(plain(row.arm) for row in rows)],
             body=[
                 [plain(subject), str(len(names)), *(self._mean(row, names) for row in rows)]
-                for subject, names in ranked[: MOST_LISTED * (len(groups) > 1)]
+                for subject, names in ranked[: MOST_LISTED * (1 < len(groups) < len(best))]
             ],
             align="lr" + "r" * len(rows),
         )

@@ -11,7 +11,7 @@ from casa_tune.reporting.model import Report, Section
 from casa_tune.reporting.tables import Slugs, plain
 from casa_tune.store import Store
 
-MOST_FOREST_ROWS = 24
+MOST_FOREST_ROWS = 20
 
 
 def pdf_files(report: Report, store: Store) -> Iterator[tuple[str, Chart]]:
@@ -71,11 +71,11 @@ def learned(examples: Examples) -> Iterator[Chart]:
     if not (models := examples.models):
         return
     recordings = list(models[0].recordings.values())[:MOST_RECORDINGS]
-    by_title = {model.title: model.embeddings for model in models}
+    by_title = {model.name: model.embeddings for model in models}
     yield Chart(
         "embeddings",
         "Embeddings",
-        "t-SNE of test frames, from each arm's best seed by validation. A good model brings the "
+        "t-SNE of test frames. A good model brings the "
         "same moment of different recordings together.",
         partial(embeddings.maps, models=by_title, recordings=recordings, data=models[0].data),
     )

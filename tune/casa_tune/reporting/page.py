@@ -59,7 +59,9 @@ def as_html(report: Report, store: Store) -> str:
         blocks += _figures_in_full(section)
         if place < MOST_CHARTED:
             blocks += _where_it_fails(examples, played=illustrated)
-        blocks += _images(figures.learned(examples) if illustrated else ())
+        if learned := list(_images(figures.learned(examples) if illustrated else ())):
+            caption = "Each arm is shown by its best seed on validation."
+            blocks += [Block(title="What the models learned", caption=caption), *learned]
         parts.append((f"On {plain(section.title)}", blocks))
     search = [table for table in tables.search_tables(report, MOST_TRIALS) if table.body]
     if search:
@@ -121,7 +123,7 @@ def _where_it_fails(examples: Examples, played: bool) -> list[Block]:
     cells = {
         (place, column): (row, listed[place])
         for place in chosen
-        for column, row in enumerate(failures.leading, 2)
+        for column, row in enumerate(failures.leading, ranking.align.index("r"))
     }
     blocks = [playlist.block(ranking, cells)]
     for comparison in failures.comparisons:

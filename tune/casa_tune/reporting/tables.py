@@ -15,6 +15,7 @@ from casa_tune.reporting.verdicts import MOST_SEEDS, MOST_SUBJECTS, Finding
 USUAL_METRICS = (
     "event_error",
     "event_error_nearest",
+    "phase_agreement",
     "match_error",
     "classification_100",
     "progress",
@@ -120,9 +121,11 @@ def tables(report: Report, metrics: Sequence[str] = ()) -> list[Table]:
 
 
 def usual_metrics(section: Section) -> list[str]:
-    """The metrics that are shown unasked: those of plugins too."""
+    """The metrics that are shown unasked: those of plugins too, and none that has no value."""
     names = (*USUAL_METRICS, *section.rows[0].cells[0].scales)
-    return [name for name in names if name != section.objective]
+    rows = (*section.rows, *section.baselines)
+    scored = [n for n in names if any(row.test.metrics[n].mean is not None for row in rows)]
+    return [name for name in scored or names if name != section.objective]
 
 
 def objective_table(section: Section) -> Table:
