@@ -36,6 +36,12 @@ def children_deaf_to(*signals: int) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def stay_deaf() -> None:
+    """In a worker that was started deaf to SIGTERM: starting a pool of processes would undo it."""
+    if signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, []):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
 def no_cloud_probe(folder: Path) -> dict[str, str]:
     """Variables that make this folder a home in which a head probes no cloud's metadata address."""
     (folder / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")

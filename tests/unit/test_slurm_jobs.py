@@ -16,6 +16,7 @@ from casa_cluster.slurm.request import Needs, Request
 from casa_cluster.slurm.share import MIB, Share, allotted
 from casa_tune.cli import main
 from casa_tune.plan import prepare
+from casa_tune.remote import slurm_jobs
 from casa_tune.remote.journal import Journal
 from casa_tune.remote.slurm_jobs import SlurmJob
 from casa_tune.remote.work import progress
@@ -48,6 +49,12 @@ def test_a_dry_run_prints_the_script_and_writes_nothing(submit, tmp_path):
     words = subprocess.check_output(["/bin/bash", "-c", printing], text=True).splitlines()
     assert words[:4] == [sys.executable, "-m", "casa_tune.remote.batch", os.environ["CASA_STORE"]]
     assert not os.path.lexists(os.environ["CASA_STORE"])
+
+
+def test_a_gpu_is_asked_for_unless_torch_cannot_use_it(submit, monkeypatch):
+    for build, asks in (("2.13.0", True), ("2.13.0+cpu", False)):
+        monkeypatch.setattr(slurm_jobs, "version", {"torch": build}.get)
+        assert ("--gres=gpu:1" in submit("--slurm", "--dry-run").stdout) == asks
 
 
 @pytest.mark.parametrize(
@@ -125,7 +132,7 @@ def test_a_node_takes_what_it_was_given():
     assert allotted(task | gpus) == Share(4, 2, 16_000 * MIB)
 
 
-def test_only_time_and_preemption_requeue():
+def test_slurms_listing_tells_why_a_job_must_stop():
     ending, grace = replace(RUNNING, state="COMPLETING"), replace(RUNNING, preempted=True)
     over = replace(ending, preempted=True)
     cases = [
@@ -134,6 +141,7 @@ def test_only_time_and_preemption_requeue():
         (grace, None, False, Stop.PREEMPTED),
         (over, grace, False, Stop.PREEMPTED),
         (replace(ending, restarts=1), None, False, Stop.REQUEUED),
+        (replace(ending, reason="NodeDown"), None, False, Stop.NODE_LOST),
         (ending, None, False, Stop.CANCELLED),
         (ending, RUNNING, True, Stop.CANCELLED),  # while it saved its runs
         (replace(over, end="2027-01-01T11:59:00"), grace, False, Stop.CANCELLED),

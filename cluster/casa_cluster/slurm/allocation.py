@@ -5,6 +5,7 @@ Slurm says by a signal that a job must stop, and only its listing says why:
     the time limit is near    SIGUSR1; still RUNNING
     preempted, with grace     SIGTERM for the tasks; still RUNNING, with a PreemptTime
     out of time or of grace   SIGTERM; COMPLETING, with the reason TimeLimit or a PreemptTime
+    a node is down            SIGTERM; COMPLETING, with the reason NodeDown
     requeued by Slurm         SIGTERM; one more Restart
     cancelled                 SIGTERM; COMPLETING, and none of these
 """
@@ -31,12 +32,13 @@ _SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
 class Stop(Enum):
     TIME = "the job reached its time limit"
     PREEMPTED = "the job was preempted"
+    NODE_LOST = "the job lost a node"
     REQUEUED = "Slurm has requeued the job"
     CANCELLED = "the job was cancelled"
 
     @property
     def wants_requeue(self) -> bool:
-        return self in (Stop.TIME, Stop.PREEMPTED)
+        return self in (Stop.TIME, Stop.PREEMPTED, Stop.NODE_LOST)
 
 
 def why(now: Listing, before: Listing | None, restarts: int, warned: bool) -> Stop:
@@ -48,7 +50,7 @@ def why(now: Listing, before: Listing | None, restarts: int, warned: bool) -> St
         return Stop.CANCELLED if cut_short else Stop.PREEMPTED
     if now.reason == "TimeLimit" or (warned and now.state == "RUNNING"):
         return Stop.TIME
-    return Stop.CANCELLED
+    return Stop.NODE_LOST if now.reason == "NodeDown" else Stop.CANCELLED
 
 
 class Allocation:
@@ -83,10 +85,10 @@ class Allocation:
                 variables = os.environ | nodes.variables | {"TMPDIR": str(folder)}
                 process = subprocess.Popen(command, env=variables)
             stack.callback(process.kill)
-            while process.poll() is None and not self.stop:
-                self._watch(on_stop)
-            process.send_signal(signal.SIGINT)
-            while process.poll() is None:
+            while process.poll() is None and not self._signals:
+                time.sleep(POLL_SECONDS)
+            process.send_signal(signal.SIGINT)  # Before asking Slurm why, which may take a while.
+            while process.poll() is None or len(self._signals) > self._heard:
                 self._watch(on_stop)
             return process.returncode
 
@@ -100,7 +102,8 @@ class Allocation:
         was_ending, refusal = self.ending, "Slurm did not requeue it"
         try:
             # `Incomplete` leaves a job alone that was cancelled a moment ago.
-            commands.run("scontrol", "requeue", *["Incomplete"] * (not was_ending), self.job)
+            with children_deaf_to(*_SIGNALS):
+                commands.run("scontrol", "requeue", *["Incomplete"] * (not was_ending), self.job)
         except ClusterError as error:
             refusal += f" ({error})"
         stop = self._look()
@@ -119,7 +122,7 @@ class Allocation:
 
     def _look(self) -> Stop:
         warned = signal.SIGUSR1 in self._signals
-        with suppress(ClusterError):
+        with suppress(ClusterError), children_deaf_to(*_SIGNALS):  # Slurm signals scontrol too.
             if listing := commands.show(self.job):
                 self.stop = why(listing, self._listing, self.restarts, warned)
                 self._listing = listing

@@ -6,6 +6,7 @@ the others read that address, and each then says `up NAME`. All end when their i
 
 import os
 import signal
+import socket
 import sys
 import threading
 from contextlib import suppress
@@ -18,6 +19,9 @@ from casa_cluster.processes import OBJECT_STORE_BYTES, environment, no_cloud_pro
 from casa_cluster.slurm.scratch import scratch
 from casa_cluster.slurm.share import allotted
 
+HEAD_SECONDS = 10
+"""A head that accepts no connection for this long is gone."""
+
 
 def main(head: str, ip: str | None = None) -> None:
     # Slurm ends a job with a SIGTERM for every process. Ray's inherit this mask, and so they live
@@ -28,9 +32,25 @@ def main(head: str, ip: str | None = None) -> None:
     os.dup2(2, 1)
     name = os.environ["SLURMD_NODENAME"]
 
+    over = threading.Event()
+
     def pass_on_signals() -> None:
         while signal.sigwait([signal.SIGTERM]):
             print("signalled", name, file=answers)
+
+    def await_end_of_input() -> None:
+        while os.read(0, 1024):
+            pass
+        over.set()
+
+    def await_loss_of_head(address: str) -> None:
+        """If the job ends because its first node is lost, nothing is left to end the input."""
+        signal.sigwait([signal.SIGTERM])
+        host, _, port = address.rpartition(":")
+        with suppress(OSError):
+            while not over.wait(1):
+                socket.create_connection((host, int(port)), HEAD_SECONDS).close()
+        over.set()
 
     if name == head:
         threading.Thread(target=pass_on_signals, daemon=True).start()
@@ -42,10 +62,12 @@ def main(head: str, ip: str | None = None) -> None:
                 print("head", node.gcs_address, file=answers)
             elif address := sys.stdin.readline().strip():
                 node = _start(folder, name, None, address)
+                threading.Thread(target=await_loss_of_head, args=[address], daemon=True).start()
             else:
                 return
             print("up", name, file=answers)
-            sys.stdin.read()
+            threading.Thread(target=await_end_of_input, daemon=True).start()
+            over.wait()
         except Exception as error:
             print(f"Ray did not start on {name}: {error}", file=sys.stderr)
             print("down", name, file=answers)
@@ -69,7 +91,7 @@ def _start(folder: Path, name: str, ip: str | None, head_address: str | None) ->
         gcs_address=head_address,
         node_ip_address=ip or get_node_ip_address(head_address),
         node_name=name,
-        temp_dir=str(folder),
+        temp_dir=str(folder / "ray"),  # Ray opens its own folder to everyone.
         object_store_memory=OBJECT_STORE_BYTES,
         include_dashboard=False,
         include_log_monitor=False,  # type: ignore[arg-type]
@@ -86,9 +108,11 @@ def _start(folder: Path, name: str, ip: str | None, head_address: str | None) ->
 def _end_children() -> None:
     children = psutil.Process().children(recursive=True)
     for child in children:
-        with suppress(psutil.NoSuchProcess):
-            child.kill()
-    psutil.wait_procs(children, timeout=1)
+        with suppress(psutil.Error):
+            # Python's tracker ends by itself, once it has removed the others' files in /dev/shm.
+            if "resource_tracker" not in " ".join(child.cmdline()):
+                child.kill()
+    psutil.wait_procs(children, timeout=2)
 
 
 if __name__ == "__main__":

@@ -93,8 +93,8 @@ class Request:
             f"--mem={self.mib}M" if self.mib else "",
             f"--time={self.time}" if self.time else "",
             f"--signal=B:USR1@{warning}",
+            # Not --no-kill: a job would then idle until its limit after losing its first node.
             "--requeue",
-            "--no-kill",
         ]
         return [[option] for option in own if option] + [_words(text) for text in self.extra]
 

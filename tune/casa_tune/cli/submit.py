@@ -165,6 +165,7 @@ def _to_slurm(
     request: Request, storage: Store, plan: Plan, remember: Callable[[Submission], None]
 ) -> tuple[ClusterJob | None, Plan, bool]:
     from casa_cluster import ClusterJob
+    from casa_tune.execution.resources import device_of
     from casa_tune.remote import slurm_jobs
     from casa_tune.remote.follow import host
     from casa_tune.tally import missing
@@ -175,13 +176,15 @@ def _to_slurm(
         return host(submission).job(submission.id), plan, False
     if done:
         return None, plan, False
-    needs = slurm_jobs.needs_of(plan)
-    fitted = request.fitted(needs)
+    fitted = request.fitted(slurm_jobs.needs_of(plan))
     remember(submission := slurm_jobs.submit(storage, plan, fitted))
     click.echo(f"Submitted as Slurm's job {submission.slurm_job}: {fitted}.", err=True)
-    if (request.gpus, needs.gpus, fitted.gpus) == (None, None, 0):
-        advice = "For GPUs, name their partition, as in --sbatch=--partition=gpu."
-        click.echo(f"Slurm has no GPU for this job, so it trains on CPUs. {advice}", err=True)
+    wanted_gpus = plan.resources.get("gpu") is None and device_of(plan) == "auto"
+    if wanted_gpus and request.gpus is None and fitted.gpus == 0:
+        cause = "the installed torch is built without CUDA"
+        if slurm_jobs.torch_has_gpus():
+            cause = "Slurm has no GPU for it. Name their partition, as in --sbatch=--partition=gpu"
+        click.echo(f"The job trains on CPUs, because {cause}.", err=True)
     return ClusterJob(submission.id, "waiting"), plan, True
 
 

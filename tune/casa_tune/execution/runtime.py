@@ -115,7 +115,7 @@ def _embedded() -> Iterator[None]:
                 log_to_driver=False,
                 logging_level=logging.ERROR,
                 _memory=memory,
-                _temp_dir=folder,
+                _temp_dir=f"{folder}/ray",  # Ray opens its own folder to everyone.
             )
         yield
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ray import tune
 
+from casa_cluster.processes import stay_deaf
 from casa_tune.execution.preflight import storage_fault
 from casa_tune.store import Store
 from casa_tune.store.records import Job, Result
@@ -36,6 +37,7 @@ class Trial(tune.Trainable):
     """Reports `events`; `fatal` where the whole sweep must stop; `score` and `percent` for ASHA."""
 
     def setup(self, config: dict[str, Any]) -> None:
+        stay_deaf()
         if not config["gpu"]:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         # Beside a GPU, one thread takes the steps and the other cores go to helpers.

@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 import casa
@@ -39,8 +40,14 @@ def check_storage(location: str | None) -> None:
 
 
 def needs_of(plan: Plan) -> Needs:
-    gpus = plan.resources.get("gpu", {"cuda": 1, "cpu": 0}.get(device_of(plan)))
+    by_device = {"cuda": 1, "cpu": 0, "auto": None if torch_has_gpus() else 0}
+    gpus = plan.resources.get("gpu", by_device[device_of(plan)])
     return Needs(plan.resources.get("cpu", 1), gpus, plan.resources.get("memory", 0))
+
+
+def torch_has_gpus() -> bool:
+    """By the name of its build: loading torch is slow, and a login node has no GPU to ask."""
+    return not version("torch").endswith("+cpu")
 
 
 def preview(storage: Store, plan: Plan, request: Request) -> str:
