@@ -5,6 +5,7 @@ from hashlib import sha256
 
 import pytest
 
+from casa.aligner.baselines import baseline
 from casa.config import RECIPES, resolve
 from casa.config.schema import FIELDS
 from casa.data.demo import demo_dataset
@@ -78,7 +79,7 @@ def other_values(key, config):
 
 @cache
 def outcome(config):
-    """A hash of a batch, the weights after a few steps and an embedding, and the model."""
+    """A hash of a batch, the weights after a few steps and an embedding."""
     run, digest = Run(DEMO, config, "event_error"), sha256()
     run._validate_at = set()
     while not run.done:
@@ -87,15 +88,13 @@ def outcome(config):
     digest.update(run.optimizer.weights.numpy().tobytes())
     model = run._snapshot(run.optimizer.weights.numpy()).model()
     digest.update(model.embed(WITH_GAP, config.eval.online).tobytes())
-    return digest.hexdigest(), model
+    return digest.hexdigest()
 
 
 def result(config, scored):
-    digest, model = outcome(config)
-    train, test = DEMO.recordings[:3], DEMO.recordings[3:]
-    return digest, scored and score(
-        model, train, test, config, ["classification_50", "classification_100"]
-    )
+    """The scores are of the poses: after so few steps, any classifier gives one phase to all."""
+    train, test, model = DEMO.recordings[:3], DEMO.recordings[3:6], baseline("pose", DEMO, config)
+    return outcome(config), scored and score(model, train, test, config, ["classification_100"])
 
 
 def key_of(config):
