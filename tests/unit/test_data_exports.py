@@ -136,7 +136,7 @@ def test_deeplabcut_labels_with_three_index_columns(load):
 
 
 def test_a_repeated_name_is_numbered_and_angles_are_no_joints(load):
-    dataset = load("a_x,a_y,a_x,a_y,KneeAngles_x,KneeAngles_y,a_vel_x,a_vel_y\n1,2,3,4,5,6,7,8\n")
+    dataset = load("a_x,a_y,a_x,a_y,KneeAngles_x,KneeAngles_y,x1,y1,x2,y2\n1,2,3,4,5,6,7,8,9,9\n")
     assert dataset.joints == ("a", "a (2)")
     assert "two joints are called a" in dataset.all_notes[0]
 

@@ -67,7 +67,8 @@ class C3dFile:
             values, scale = self._words(self._start, count, "i2"), self._scale
         points = values.reshape(frames, self._width)[:, : 4 * self.points]
         points = points.reshape(frames, self.points, 4)[:, kept]
-        return np.where(points[..., 3:] < 0, np.nan, points[..., :3] * scale)
+        with np.errstate(invalid="ignore"):  # some writers' gaps are NaNs that signal
+            return np.where(points[..., 3:] < 0, np.nan, points[..., :3] * scale)
 
     def segments(self) -> tuple[np.ndarray, int]:
         """The origins [samples, segments, 3], and the number of samples in a frame."""

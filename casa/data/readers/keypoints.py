@@ -140,7 +140,7 @@ def table_joints(titles: tuple[str, ...]) -> tuple[tuple[str | None, ...], tuple
             if layout is _HAND:
                 notes += (f"its {count} numbered joints are taken as those of a hand",)
             if len(layout) < count:
-                notes += (f"{count - len(layout)} points of the face or hands were left out",)
+                notes += (f"{count - len(layout)} points of the face, hands or box were left out",)
     for places in groups.values():  # a body and its hands each have a wrist
         if len(places) == len(_HAND) and names.count(wrist := names[places[min(places)]]) > 1:
             names[places[min(places)]] = wrist and wrist.replace("_wrist", "_hand_wrist")
@@ -157,7 +157,8 @@ def _part_layout(prefix: str, count: int, alone: bool) -> Sequence[str] | None:
         return _one("left" if side[1][0] == "l" else "right", " ".join(_HAND))
     if count == len(_HAND) and alone and (general or "hand" in prefix):
         return _HAND
-    if count in _FACE_MESHES and not alone:
+    is_box = count == 2 and not prefix  # x1, y1, x2, y2
+    if (count in _FACE_MESHES or is_box) and not alone:
         return ()
     return WHOLE_BODIES.get(count, unnamed(count)) if general and alone else None
 

@@ -122,6 +122,8 @@ def _deeplabcut_header(table: Sheet) -> Row:
         if row.cells[0].lower() not in ("individuals", "bodyparts", "coords"):
             raise InputError("a DeepLabCut header needs the rows bodyparts and coords")
     parts = rows.get("bodyparts", [])
+    if not any(parts) or not any(row.cells[1:]):
+        raise InputError("a DeepLabCut header needs the rows bodyparts and coords")
     owners = rows.get("individuals", [""] * len(parts))
     cells = [""] + [
         f"{owner}{_INDIVIDUAL}{part}_{coord}".removeprefix(_INDIVIDUAL)
@@ -129,7 +131,9 @@ def _deeplabcut_header(table: Sheet) -> Row:
         else ""
         for owner, part, coord in zip(owners, parts, row.cells[1:], strict=False)
     ]
-    cells[next((at for at, coord in enumerate(row.cells[1:]) if coord), 0)] = "frame"
+    cells[min(next(at for at, coord in enumerate(row.cells[1:]) if coord), len(cells) - 1)] = (
+        "frame"
+    )
     return Row(row.line, cells)
 
 
