@@ -48,13 +48,17 @@ def paper_settings(shape):
 def milliseconds(contenders, device, seconds):
     """The median time of each step function. They take turns, so that noise hits all alike."""
 
+    # On one thread, CPU time is the same, and other programs disturb it less.
+    alone = device == "cpu" and torch.get_num_threads() == 1
+    clock = time.process_time if alone else time.perf_counter
+
     def timed(step, count):
-        started = time.perf_counter()
+        started = clock()
         for _ in range(count):
             step()
         if device == "cuda":
             torch.cuda.synchronize()
-        return (time.perf_counter() - started) / count
+        return (clock() - started) / count
 
     counts = {}
     for name, step in contenders.items():
