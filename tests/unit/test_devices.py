@@ -1,7 +1,6 @@
 """An unusable GPU, the self-check's verdicts, helpers, and what a table says of devices."""
 
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,14 +10,12 @@ import casa
 import casa_tune
 from casa.config import resolve
 from casa.devices import gpu, self_check
-from casa.devices.helpers import Helpers
 from casa.errors import SettingError
 from casa.training import placement
 from casa_tune.plan import prepare
 from casa_tune.store import open_store
 from casa_tune.store.records import Result
 from casa_tune.trial import train_jobs
-from casa_tune.trial.group import work
 from device_steps import small_run
 from sweeps import small_spec
 
@@ -117,10 +114,7 @@ def test_helpers_change_no_bit_of_a_result(tmp_path):
     helped, alone = open_store(tmp_path / "helped"), open_store(tmp_path / "alone")
     plan, _ = prepare(spec, helped), prepare(spec, alone)
     jobs = [job for job in plan.jobs() if job.baseline in (None, "clock")]
-    with closing(Helpers(1)) as helpers:
-        ended = [
-            each for each in work(helped, jobs, 2, helpers=helpers) if isinstance(each, Result)
-        ]
+    ended = train_jobs(helped, jobs, together=2, helpers=1)
     assert sorted(result.state for result in ended) == ["diverged", *["finished"] * 3]
     for wanted in train_jobs(alone, jobs):
         got = helped.result(wanted.key)

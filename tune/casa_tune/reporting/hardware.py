@@ -30,7 +30,7 @@ def hardware_notes(plans: Sequence[Plan], results: Mapping[str, Result]) -> Iter
     arms: dict[str, None] = {}
     mixed: set[str] = set()
     for cell, reference in _compared(plans):
-        for pair in zip(cell.keys, reference.keys, strict=True):
+        for pair in zip(cell.keys, reference.keys, strict=False):
             if len(both := set().union(*(kinds.get(key, ()) for key in pair))) > 1:
                 arms[cell.arm], mixed = None, mixed | both
     if arms:

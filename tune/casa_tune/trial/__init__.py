@@ -15,18 +15,23 @@ from casa_tune.tally import unfinished
 from casa_tune.trial.share import Share
 
 
-def train_jobs(store: Store, jobs: Sequence[Job], together: int = 1) -> Iterator[Result]:
+def train_jobs(
+    store: Store, jobs: Sequence[Job], together: int = 1, helpers: int = 0
+) -> Iterator[Result]:
     """Do the jobs that are not done, `together` at a time, and yield each stored result.
 
     A job that another process on the store has taken is left to that process.
+    `helpers` is a number of processes that validate and score, which keeps a GPU busy.
     """
-    from casa_tune.trial.group import work  # loads torch, which a driver does without
+    # These load torch, which a driver does without.
+    from casa.devices.helpers import Helpers
+    from casa_tune.trial.group import work
 
     if not (jobs := unfinished(store, list(jobs))):
         return
-    with Claim(store, [job.key for job in jobs]) as claim:
+    with Claim(store, [job.key for job in jobs]) as claim, closing(Helpers(helpers)) as pool:
         share = Share(store, claim, jobs)
         while mine := share.take(together):
-            with closing(work(store, mine, together)) as events:
+            with closing(work(store, mine, together, helpers=pool)) as events:
                 yield from (event for event in events if isinstance(event, Result))
             share.release(mine)
