@@ -121,7 +121,8 @@ def test_a_description_reaches_the_report_and_may_be_written_after_the_runs(tmp_
 
 
 def test_evaluate_lists_the_recordings_that_the_results_have_as_the_worst(store):
-    said = command(store, "evaluate", "pose", "--data", store.plan("small").data[0]).stdout
+    data = store.plan("small").data[0]
+    said = command(store, "evaluate", "pose", "--data", data, "--set=recipe=paper").stdout
     flat = casa_tune.results("small", "recording", store)
     worst = flat[flat["arm"] == "pose"].nlargest(5, "test/event_error")
     assert re.findall(r"([\d.]+)  (\w+) \(\w+\), most of all at \w+", said) == [

@@ -125,7 +125,8 @@ def usual_metrics(section: Section) -> list[str]:
     names = (*USUAL_METRICS, *section.rows[0].cells[0].scales)
     rows = (*section.rows, *section.baselines)
     scored = [n for n in names if any(row.test.metrics[n].mean is not None for row in rows)]
-    return [name for name in scored or names if name != section.objective]
+    others = [name for name in names if name != section.objective]
+    return [name for name in others if name in scored] or others
 
 
 def objective_table(section: Section) -> Table:

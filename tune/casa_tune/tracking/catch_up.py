@@ -168,12 +168,14 @@ def _publish(
         cell = parent.cell
         own = [results[key] for key in cell.keys if key in results]
         histories = (store.history(each.key) for each in own if each.state == "finished")
-        run = runs[index] = mirror.draw(parent, mean_curves(histories, cell.objective))
+        curves = mean_curves(histories, cell.objective)
+        run = runs[index] = mirror.parent_for(parent, curves)
         mirror.last(run, sum(each.seconds for each in own))
         row = cell.dataset, cell.action, cell.arm
         if cell.fold or not plan.folds:  # The winner on the ordinary split is no row of the table.
             mirror.summarise(run, published.metrics.get(row, {}))
             mirror.retag(run, published.tags.get(row, {}))
+        mirror.draw(run, curves)
         if index < REPORT_COPIES:
             mirror.upload(run, {"report.html": published.html.encode()})
     for key, pictures in published.pictures.items():

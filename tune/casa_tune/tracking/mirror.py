@@ -153,8 +153,8 @@ class Mirror:
             batch = [Metric(name, value, now, step) for name, value in changed.items()]
             self.client.log_batch(run.id, batch, synchronous=True)
 
-    def draw(self, parent: Parent, curves: Curves) -> Logged:
-        """Give an arm its mean curves. Points cannot be taken back, so new means get a new run."""
+    def parent_for(self, parent: Parent, curves: Curves) -> Logged:
+        """A parent that can take these curves. Points cannot be taken back, so it may be new."""
         run, state = self.parent(parent), content_key(curves)
         if run.tags.get(CURVES_TAG, state) != state:
             old, kept = run, {name: text for name, text in run.tags.items() if name != CURVES_TAG}
@@ -164,16 +164,18 @@ class Mirror:
             for child in self.children.values():
                 if child.tags.get(PARENT_TAG) == old.id:
                     self.retag(child, {PARENT_TAG: run.id})
+        return run
+
+    def draw(self, run: Logged, curves: Curves) -> None:
         if CURVES_TAG not in run.tags and any(curves.values()):
             batch = [
                 Metric(name, value, run.began, step)
                 for name, curve in curves.items()
                 for step, value in curve
             ]
-            tags = {CURVES_TAG: state}
+            tags = {CURVES_TAG: content_key(curves)}
             self.client.log_batch(run.id, batch, tags=_tags(tags), synchronous=True)
             run.tags |= tags
-        return run
 
     def last(self, run: Logged, seconds: float) -> None:
         """Let a parent's duration be `seconds`."""

@@ -21,9 +21,9 @@ def saved_view(plan: Plan) -> str:
     """The arms with their scores. Of the charts, only the objective's are open."""
     objectives = list(dict.fromkeys(cell.objective for cell in plan.cells))
     scores = [f"{split}/{name}" for name in objectives for split in ("val", "test")]
-    tags = {"best": 110, "verdict": 200, "difference": 120, "test": 110}
+    tags = {"best": 110, "verdict": 200, "difference": 135, "test": 125}
     widths = {f"tags.`{name}`": width for name, width in tags.items()}
-    widths |= {f"metrics.`{name}`": 140 for name in scores} | {"attributes.`Dataset`": 200}
+    widths |= {"attributes.`Dataset`": 190} | {f"metrics.`{name}`": 140 for name in scores}
     curves = [*(f"val_curve/{name}" for name in objectives), "train/loss"]
     charts = [_chart("LINE", name) for name in curves] + [_chart("BAR", name) for name in scores]
     sections = [
