@@ -1,4 +1,4 @@
-"""Time `casa report`, start-up included, over stores of 500 and 5,000 runs.
+"""The CPU time of `casa report`, start-up included, over stores of 500 and 5,000 runs.
 
 python benchmarks/report.py
 
@@ -6,10 +6,10 @@ One tiny run is trained for real; the others are copies of it with noise on the 
 """
 
 import json
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +47,10 @@ def filled_store(folder: Path, runs: int) -> Store:
     return store
 
 
+def children_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def main() -> None:
     print("runs " + "".join(f"{format:>10}" for format in FORMATS))
     for runs in (500, 5000):
@@ -55,9 +59,9 @@ def main() -> None:
             command = [sys.executable, "-m", "casa_tune", "report", "large", "--store", store.uri]
             times = []
             for format in FORMATS:
-                start = time.perf_counter()
+                start = children_seconds()
                 subprocess.run([*command, "--format", format], check=True, capture_output=True)
-                times.append(time.perf_counter() - start)
+                times.append(children_seconds() - start)
         print(f"{runs:<5}" + "".join(f"{seconds:8.2f} s" for seconds in times))
 
 
