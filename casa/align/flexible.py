@@ -10,11 +10,11 @@ import numpy as np
 
 from casa.align.corridor import warp_between, warp_whole
 from casa.align.keyframes import REACH, Keyframes
-from casa.align.route import distances, find_route
+from casa.align.route import Route, distances, find_route
 
-_MARGIN = 1  # keyframes on either side of the route that a stretch's path may use
-_SURCHARGE = 0.1
-_OFFSET = 1.0
+_SURCHARGE = 0.1  # on a step in one recording alone
+_LITTLE = 0.5  # of a recording's frames
+_NEAR_CHANCE = 0.85
 
 
 class Clip:
@@ -27,6 +27,7 @@ class Clip:
     def __init__(self, embedding: np.ndarray, placed: np.ndarray | None = None) -> None:
         self.frames = np.ascontiguousarray(embedding, np.float32)
         self.placed = embedding if placed is None else placed
+        self.has_timeline = self.placed.shape != self.frames.shape
         padded = np.concatenate([self.frames[:1], self.frames, self.frames[-1:]])
         self.smoothed = (padded[:-2] + padded[2:]) / 4 + self.frames / 2
         spread = self.smoothed - self.smoothed[0]
@@ -50,18 +51,21 @@ class Comparison:
 class Match(Comparison):
     """Where the frames of `a` find their moments in `b`."""
 
-    def __init__(self, a: Clip, b: Clip) -> None:
+    def __init__(self, a: Clip, b: Clip, unrelated: bool = False) -> None:
         super().__init__(a, b)
-        self.route = find_route(self.costs)
+        self._once = a.has_timeline and b.has_timeline
+        self.route = (
+            Route.nowhere(len(self.costs)) if unrelated else find_route(self.costs, self._once)
+        )
 
     @cached_property
     def stretches(self) -> list[np.ndarray]:
         """A path [P, 2] for each run of a's frames that follows b without a jump."""
-        a, b = self.a, self.b
-        if not self.route.in_order:
-            moved = a.frames - _OFFSET * self._offset()
-            return [self._warp(moved, b.frames, part) for part in self.route.stretches()]
-        return [warp_whole(a.placed, b.placed, np.float64)[0]]
+        if self.route.in_order:
+            a, b = (clip.placed if self._once else clip.frames for clip in (self.a, self.b))
+            return [warp_whole(a, b, np.float64)[0]]
+        moved = self.a.frames - self._offset()
+        return [self._warp(moved, part) for part in self.route.stretches()]
 
     @property
     def path(self) -> np.ndarray:
@@ -74,24 +78,27 @@ class Match(Comparison):
         own, other = (len(np.unique(frames)) for frames in self.path.T)
         return own / len(self.a), other / len(self.b)
 
+    @property
+    def share_little(self) -> bool:
+        """Whether most of both recordings has no match, or the matches are little above chance."""
+        matched = self.route.costs[self.route.places >= 0]
+        return max(self.shares) < _LITTLE or bool(matched.mean() > _NEAR_CHANCE)
+
     def _offset(self) -> np.ndarray:
         """How a's poses differ from b's throughout, as by the build of two people."""
         matched = self.route.places >= 0
         gaps = self.first.points[matched] - self.second.points[self.route.places[matched]]
         return gaps.sum(0) / np.float32(max(1, len(gaps)))
 
-    def _warp(self, a: np.ndarray, b: np.ndarray, part: slice) -> np.ndarray:
-        start, stop = self.first.bounds[[part.start, part.stop]]
-        path = warp_between(a[start:stop], b, *self._corridor(part, _MARGIN), _SURCHARGE, True)
-        return path + np.array([start, 0])
-
-    def _corridor(self, part: slice, margin: int) -> tuple[np.ndarray, np.ndarray]:
-        places, bounds = self.route.places[part], self.second.bounds
+    def _warp(self, moved: np.ndarray, part: slice) -> np.ndarray:
+        """Frame by frame, within a keyframe of the route."""
+        places, own, other = self.route.places[part], self.first.bounds, self.second.bounds
+        start, stop = own[part.start], own[part.stop]
         padded = np.concatenate([places[:1], places, places[-1:]])
-        low = bounds[np.maximum(padded[:-2] - margin, 0)]
-        high = bounds[np.minimum(padded[2:] + 1 + margin, len(bounds) - 1)]
-        counts = np.diff(self.first.bounds[part.start : part.stop + 1])
-        return low.repeat(counts), high.repeat(counts)
+        counts = np.diff(own[part.start : part.stop + 1])
+        low, high = other[padded[:-2]].repeat(counts), other[padded[2:] + 1].repeat(counts)
+        path = warp_between(moved[start:stop], self.b.frames, low, high, _SURCHARGE, True)
+        return path + np.array([start, 0])
 
 
 def both_ways(a: Clip, b: Clip) -> tuple[np.ndarray, np.ndarray]:

@@ -16,11 +16,14 @@ UNMATCHED = -1
 BUILD = 0.75  # the share of the difference in mean pose that is put down to build and view
 _TEMPO = 0.067  # for each keyframe of B that is held or passed over
 _DOOR, _DOOR_PER_MISFIT = 0.7, 2.0  # to leave B or to enter it; a jump does both
-_END_DOOR, _END_SLOPE = 0.25, 0.2  # the share of that at B's own ends, and its rise per keyframe
-_EDGE = 0.5  # the share of that at A's ends
+_USUAL_LENGTH, _DOOR_GROWTH = 50, 0.3  # a longer B has more places that fit by chance
+_END_DOOR, _END_SLOPE = 0.25, 0.2  # the share of a door at B's own ends, and its rise per keyframe
+_EDGE = 0.5  # the share of a door at A's ends
 _GAP = 0.5  # to begin a run of unmatched keyframes
 _TOLERANCE = 0.65  # an unmatched keyframe costs this share of the way from the misfit to chance
-_ORDER, _ORDER_POWER = 0.08, 1.5
+# What a free path must gain for each keyframe, over the path from end to end:
+_BY_CHANCE, _BY_CHANCE_POWER = 0.08, 1.5  # more, the less alike two people move
+_IF_ONCE = 0.03  # more, for an action that is known to run once and in order
 _NEVER = 1e6
 
 
@@ -33,6 +36,11 @@ class Route(NamedTuple):
     """Both recordings show the same, once and in the same order."""
     costs: np.ndarray
     """float32 [K]: the cost of each keyframe's match. Chance is 1."""
+
+    @classmethod
+    def nowhere(cls, keyframes: int) -> "Route":
+        costs = np.ones(keyframes, np.float32)
+        return cls(np.full(keyframes, UNMATCHED), np.zeros(keyframes, bool), False, costs)
 
     def stretches(self) -> list[slice]:
         """The runs of A's keyframes that follow B without a jump."""
@@ -52,7 +60,7 @@ class Prices(NamedTuple):
     @classmethod
     def at(cls, misfit: float, keyframes: int) -> "Prices":
         """The worse even the best matches are, the more evidence it takes to leave a path."""
-        door = _DOOR + _DOOR_PER_MISFIT * misfit
+        door = _DOOR + _DOOR_PER_MISFIT * misfit * (keyframes / _USUAL_LENGTH) ** _DOOR_GROWTH
         ramp = _END_DOOR * door + _END_SLOPE * np.arange(keyframes)
         return cls(ramp, np.minimum(ramp, door), _GAP, misfit + _TOLERANCE * (1 - misfit))
 
@@ -67,14 +75,15 @@ def distances(a: Keyframes, b: Keyframes, unit: float) -> np.ndarray:
     return _relative(x @ y.T, rows, columns)
 
 
-def find_route(costs: np.ndarray) -> Route:
-    misfit = misfit_of(costs)
+def find_route(costs: np.ndarray, once: bool) -> Route:
+    """`once` says that recordings of this action usually show it once and in one order."""
+    misfit, count = misfit_of(costs), len(costs)
     ramp, doors, gap, unmatched = Prices.at(misfit, costs.shape[1])
     free, entries, free_cost = _viterbi(costs, doors, unmatched, _TEMPO, gap, _EDGE, 0.0)
-    ordered, first, ordered_cost = _viterbi(costs, ramp, _NEVER, _TEMPO, _GAP, 1.0, _NEVER)
-    # A free path always gains a little by chance, and more so the less alike two people move.
-    by_chance = _ORDER * misfit**_ORDER_POWER * len(costs)
-    in_order = ordered_cost < min(free_cost + by_chance, len(costs) + _GAP)
+    ramp = ramp[0] + (ramp - ramp[0]) / _EDGE  # keyframes that it leaves out cost in full
+    ordered, first, ordered_cost = _viterbi(costs, ramp, _NEVER, _TEMPO, gap, _EDGE, _NEVER)
+    by_chance = count * (_BY_CHANCE * misfit**_BY_CHANCE_POWER + once * _IF_ONCE)
+    in_order = ordered_cost <= min(free_cost + by_chance, count + gap)
     places, entries = (ordered, first) if in_order else (free, entries)
     own = np.where(places < 0, np.float32(1), costs[np.arange(len(costs)), places])
     return Route(places, entries, in_order, own)

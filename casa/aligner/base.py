@@ -69,17 +69,23 @@ class Aligner(ABC):
         first, second = self.embed_all([a, b])
         if partial:
             return align(self.unplaced(first), self.unplaced(second), method, partial)
-        return (
-            self.match(first, second).path if method == "flexible" else align(first, second, method)
-        )
+        if method == "flexible":
+            return self.match(first, second, (a, b)).path
+        return align(first, second, method)
 
-    def match(self, a: np.ndarray, b: np.ndarray) -> Match:
-        """The flexible alignment of two of this model's embeddings."""
+    def match(self, a: np.ndarray, b: np.ndarray, recordings: Sequence[Motion] = ()) -> Match:
+        """The flexible alignment of two of this model's embeddings.
+
+        If just one of the `recordings` that they come from moves at all, nothing matches.
+        """
         from casa.align import check_embeddings
         from casa.align.flexible import Clip, Match
+        from casa.preprocess.jitter import only_jitters
 
         check_embeddings(a, b)
-        return Match(Clip(self.unplaced(a), a), Clip(self.unplaced(b), b))
+        raw = (r.positions if isinstance(r, Recording) else as_positions(r) for r in recordings)
+        unrelated = sum(map(only_jitters, raw)) == 1
+        return Match(Clip(self.unplaced(a), a), Clip(self.unplaced(b), b), unrelated)
 
     def memory(self, fps: float | None) -> int | None:
         """How many of the latest frames an online embedding reads. None for all so far."""

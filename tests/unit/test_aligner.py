@@ -11,6 +11,7 @@ from casa.errors import InputError
 
 DEMO = demo_dataset(recordings=16, frames=40)
 A, B = DEMO.recordings[:2]
+HOWS = ({}, {"method": "dtw"}, {"partial": True}, {"partial": False})
 SMALL = {
     "model.width": 12,
     "model.heads": 3,
@@ -70,6 +71,31 @@ def test_a_stream_gives_the_online_embeddings_and_their_places(model):
     assert [p.frame for p in places] == list(range(len(A)))
     stream.reset()
     assert stream.push(A.positions[0]).frame == 0
+
+
+def test_online_a_window_bounds_what_is_read_but_not_for_an_older_checkpoint():
+    model = train(DEMO, SMALL | {"data.window": 8})
+    header, arrays = checkpoint.load("model", model.to_bytes(), "the model")
+    del header["online_window"]
+    older = load_model(checkpoint.dump("model", header, arrays))
+    positions = np.concatenate([A.positions, B.positions])
+    causal = model.normalizer.causal()
+    poses = np.stack([causal.push(frame).ravel() for frame in positions])
+    memory = 8 * model.timebase.stride
+    assert memory < len(poses)
+    for each, history in ((load_model(model.to_bytes()), poses[-memory:]), (older, poses)):
+        stream = each.stream(A)
+        last = [stream.push(frame) for frame in positions][-1].embedding
+        np.testing.assert_allclose(last, model.embed_last([history], None)[0], atol=1e-4)
+    assert np.abs(last - model.embed(positions, online=True)[-1]).max() > 1e-3
+
+
+def test_flexible_is_the_default_and_partial_asks_for_dtw():
+    pose, twice = load_model("pose"), np.concatenate([A.positions, A.positions])
+    back = [np.diff(pose.align(twice, A.positions, **how)[:, 1]).min() < 0 for how in HOWS]
+    assert back == [True, False, False, False]
+    noise = np.random.default_rng(0).normal(size=A.positions.shape)
+    assert pose.align(A.positions, noise).shape == (0, 2)
 
 
 def test_baselines_need_no_dataset():

@@ -11,7 +11,7 @@ from casa.align.flexible import Clip
 from casa.aligner.base import Aligner
 from casa.data.dataset import Recording
 from casa.errors import InputError
-from casa.preprocess import gaps
+from casa.preprocess.jitter import only_jitters
 
 Progress = Callable[[str, int, int], None]
 Item = TypeVar("Item")
@@ -19,8 +19,6 @@ Item = TypeVar("Item")
 KEPT_CLIPS = 64
 _AT_ONCE = 64  # recordings embedded between two reports of progress
 _SKETCH_POINTS = 12
-_FEWEST_FRAMES = 16
-_WHITE = 0.6  # of the change from frame to frame that white noise of the same spread has
 
 
 class Batch:
@@ -84,14 +82,8 @@ class Batch:
         having = having[np.searchsorted(labelled, order)]
         return order[(having & (having.cumsum(0) <= most)).any(1)].tolist()
 
-    def is_noise(self, index: int) -> bool:
-        """Whether no joint does more than jitter. A network can smooth that into a movement."""
-        points = self.recordings[index].positions
-        if np.isnan(points).any():
-            points = gaps.interpolate(points.astype(np.float64))
-        steps, offsets = points[1:] - points[:-1], points - points.mean(0, dtype=np.float64)
-        jitter, spread = (np.einsum("tjd,tjd->j", each, each) for each in (steps, offsets))
-        return len(points) >= _FEWEST_FRAMES and not (jitter < _WHITE * 2 * spread).any()
+    def only_jitters(self, index: int) -> bool:
+        return only_jitters(self.recordings[index].positions)
 
     @cached_property
     def _sketches(self) -> tuple[np.ndarray, np.ndarray]:

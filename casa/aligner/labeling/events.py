@@ -74,7 +74,7 @@ class _Carrier:
         batch, own = self._batch, self._given[target]
         having = np.isfinite(self._given[self._labelled][:, np.isnan(own)])
         references = batch.references(target, self._labelled, having, _REFERENCES)
-        if not references or batch.is_noise(target):
+        if not references or batch.only_jitters(target):
             return None
         standard, clip = self._standard(batch.recordings[target].action), batch.clip(target)
         overlaps = [standard.overlap(batch.reference(other), clip) for other in references]

@@ -56,15 +56,14 @@ class _Carrier:
     def carry(self, targets: list[int]) -> dict[int, list[Finding]]:
         found = {target: self._found(target) for target in self._batch.each("labelling", targets)}
         # A model has a timeline only for an action that is done once, not for a cycle of many.
-        example = self._batch.reference(self._labelled[0])
-        has_timeline = example.placed.shape != example.frames.shape
+        has_timeline = self._batch.reference(self._labelled[0]).has_timeline
         if has_timeline and self._places is not None and self._counts.max() == 1:
             return self._set_by_set(found, self._places)
         return {target: self._timed(target, own) for target, own in found.items()}
 
     def _found(self, target: int) -> list[Candidate]:
         batch, having = self._batch, self._counts > 0
-        if batch.is_noise(target):
+        if batch.only_jitters(target):
             return []
         references, clip = (
             batch.references(target, self._labelled, having, _REFERENCES),

@@ -26,7 +26,7 @@ def carry_steps(batch: Batch, names: Sequence[str]) -> list[Label]:
             labels.append(Label.of(recording, own, given=True))
             continue
         voters = batch.nearest(target, labelled, _REFERENCES).tolist()
-        if not voters or batch.is_noise(target):
+        if not voters or batch.only_jitters(target):
             labels.append(Label.of(recording, [], given=False))
             continue
         clip, frames = batch.clip(target), np.arange(len(recording))
