@@ -96,9 +96,7 @@ def main():
             dtw = np.mean([offline(model, a, b, CHANGES["whole"], "dtw") for a, b in streamed])
             for times in (1, 3):
                 live, cost = np.mean([online(model, a, b, times) for a, b in streamed], axis=0)
-                print(
-                    f"  stream, repetition {times}: {live:.1f} (dtw {dtw:.1f}), {cost:.1f} ms a push"
-                )
+                print(f"  stream, round {times}: {live:.1f} (dtw {dtw:.1f}), {cost:.1f} ms a push")
 
 
 if __name__ == "__main__":

@@ -74,14 +74,14 @@ def test_a_stream_gives_the_online_embeddings_and_their_places(model):
 
 
 def test_online_a_window_bounds_what_is_read_but_not_for_an_older_checkpoint():
-    model = train(DEMO, SMALL | {"data.window": 8})
+    model = train(DEMO, SMALL | {"data.window": 16})
     header, arrays = checkpoint.load("model", model.to_bytes(), "the model")
     del header["online_window"]
     older = load_model(checkpoint.dump("model", header, arrays))
-    positions = np.concatenate([A.positions, B.positions])
+    positions = np.concatenate([A.positions, B.positions, A.positions])
     causal = model.normalizer.causal()
     poses = np.stack([causal.push(frame).ravel() for frame in positions])
-    memory = 8 * model.timebase.stride
+    memory = 16 * model.timebase.stride
     assert memory < len(poses)
     for each, history in ((load_model(model.to_bytes()), poses[-memory:]), (older, poses)):
         stream = each.stream(A)

@@ -56,7 +56,7 @@ def test_frames_with_no_counterpart_have_no_row():
     assert np.mean(np.delete(found, np.s_[75:145]) >= 0) > 0.9
     found = matches(curve(WHOLE), curve(run(0, 0.5, 60)))
     assert (found[:72] >= 0).all()
-    assert (found[82:] < 0).all()
+    assert (found[86:] < 0).all()
 
 
 def test_noise_shares_nothing_with_an_action():

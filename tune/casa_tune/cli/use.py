@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from casa.aligner.base import Aligner
     from casa.data import Dataset
 
-_LITTLE, _MOST = 0.5, 0.95  # shares of a recording's frames
+_MOST = 0.95  # of a recording's frames
 
 
 @click.command()
@@ -107,7 +107,7 @@ def align(
     embeddings = aligner.embed_all([first, second])
     unplaced = [aligner.unplaced(embedding) for embedding in embeddings]
     if method == "flexible" and partial is None:
-        found = aligner.match(*embeddings)
+        found = aligner.match(embeddings[0], embeddings[1], (first, second))
         path, embeddings = found.path, embeddings if found.route.in_order else unplaced
         if remark := _remark(found, first.name, second.name):
             click.echo(remark, err=True)
@@ -179,12 +179,11 @@ def label(
 
 def _remark(match: Match, a: str, b: str) -> str:
     """What the user should know of a flexible match."""
-    if match.route.in_order:
-        return ""
     own, other = match.shares
     shares = f"{own:.0%} of {a} matches {other:.0%} of {b}"
-    if max(own, other) < _LITTLE:
-        return f"The recordings share little: {shares}. --whole matches them from end to end."
+    if match.share_little:
+        poorly = ", but hardly better than by chance" * (max(own, other) >= 0.5)
+        return f"The recordings share little: {shares}{poorly}."
     if (count := len(match.stretches)) > 1:
         return f"Steps repeat, are skipped or change their order: {shares}, in {count} stretches."
     return f"One covers only part of the other: {shares}." if min(own, other) < _MOST else ""
