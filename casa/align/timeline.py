@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
+from casa.align.spring import relax, tempo_of
 from casa.align.timebase import rows_at, smooth, stretch
 from casa.align.warp import Points, carry
 
@@ -24,7 +24,6 @@ _RELAXATIONS = 5
 _COVERAGE = 0.4  # the template spans the moments that this share of the recordings shows
 _SLOWEST = 0.02  # of a recording's tempo: places always advance
 _STIFFNESS = 0.15  # of the spring, in units of the template's variance
-_YIELD = 0.3  # how soon a stretched spring gives way
 _FRAGMENT = 0.9  # a recording is a fragment if free ends shrink its misfit to this share
 _WEIGHT = 2.0  # of the place beside the embedding, where both change as they usually do
 _TINY = 1e-9
@@ -55,7 +54,9 @@ class Timeline:
             cls(Track.of(smooth(stretch(np.column_stack(track), moments), 1)))
             for track in probes[::2]
         ]
-        timeline = min(candidates, key=lambda c: sum(c._warp(track)[1] for track in probes))
+        timeline = min(
+            candidates, key=lambda c: sum(c._warp(c._as_frames(track))[1] for track in probes)
+        )
         for _ in range(_ROUNDS):
             places = [timeline.place(track) for track in tracks]
             unit = np.median([place[-1] - place[0] for place in places]) / (moments - 1) + _TINY
@@ -67,12 +68,15 @@ class Timeline:
         z = track.z
         if len(z) < 3:
             return np.sort(self._as_frames(track).nearest(self._frames)).astype(float)
-        whole, part = self._warp(track)[0], self._warp(track, inside=True)[0]
+        frames = self._as_frames(track)
+        whole, part = self._warp(frames)[0], self._warp(frames, inside=True)[0]
         fragment = self._misfit(track, part) < _FRAGMENT * self._misfit(track, whole)
         place = part if fragment else whole
+        progress, stiffness = self._salience.cumsum(), _STIFFNESS * self._variance
+        template = self.template.z, self._slopes, self._sharpness, self._trust
         for _ in range(_RELAXATIONS):
-            tempo = self._tempo(place)
-            place = self._relax(z, place, tempo)
+            tempo = tempo_of(place, progress)
+            place = relax(z, place, tempo, stiffness, *template)
         floor = _SLOWEST * tempo * np.arange(len(z))
         return np.maximum.accumulate(place - floor) + floor
 
@@ -117,10 +121,10 @@ class Timeline:
         weights = np.maximum(track.activity, self.template.activity.min())
         return Points(track.z, self.template.z[0], weights=weights)
 
-    def _warp(self, track: Track, inside: bool = False) -> tuple[np.ndarray, float]:
+    def _warp(self, frames: Points, inside: bool = False) -> tuple[np.ndarray, float]:
         """Places by DTW, and the path's mean cost."""
-        path, cost = self._as_frames(track).warp(self._frames, inside)
-        place = carry(path, np.arange(len(track.z)))
+        path, cost = frames.warp(self._frames, inside)
+        place = carry(path, np.arange(len(frames)))
         # The end frames also take up the parts of the template that the recording lacks.
         place[0], place[-1] = (
             path[path[:, 0] == 0, 1].max(),
@@ -131,32 +135,6 @@ class Timeline:
     def _misfit(self, track: Track, place: np.ndarray) -> float:
         weights = np.maximum(track.activity, self.template.activity[place.astype(int)])
         return float(np.linalg.norm(track.z - rows_at(self.template.z, place), axis=1) @ weights)
-
-    def _tempo(self, place: np.ndarray) -> float:
-        """Moments per frame, over the part of the recording that moves."""
-        frames = np.arange(len(place))
-        progress = np.interp(place, np.arange(len(self._salience)), self._salience.cumsum())
-        progress = np.maximum.accumulate(progress) + _TINY * frames
-        levels = progress[0] + (progress[-1] - progress[0]) * np.linspace(0.1, 0.9, 17)
-        at = np.interp(levels, progress, frames)
-        return float(np.clip(np.interp(at, frames, place).std() / (at.std() + _TINY), 1e-3, 20))
-
-    def _relax(self, z: np.ndarray, place: np.ndarray, tempo: float) -> np.ndarray:
-        """A Gauss-Newton step on Σ trust ‖z − template(place)‖² + Σ spring (Δplace − tempo)²."""
-        moment = place.round().astype(int).clip(0, len(self._slopes) - 1)
-        trust = self._trust[moment] * (np.abs(place - moment) < 1)
-        hold = trust * self._sharpness[moment]
-        pull = trust * np.einsum("te,te->t", z - self.template.z[moment], self._slopes[moment])
-        # A spring that is stretched far gives way: a pause must not drag its neighbours along.
-        strain = np.diff(place) / tempo - 1
-        spring = _STIFFNESS * self._variance / tempo**2 / (1 + _YIELD * strain**2)
-        left, right, anchor = np.append(0, spring), np.append(spring, 0), 1e-9 * spring.mean()
-        bands = np.stack([-left, hold + anchor + left + right])
-        return solveh_banded(
-            bands,
-            hold * moment + pull + anchor * place + (left - right) * tempo,
-            check_finite=False,
-        )
 
 
 def evenly(items: Sequence[Item], most: int = _MOST_RECORDINGS) -> Sequence[Item]:

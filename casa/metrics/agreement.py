@@ -30,7 +30,7 @@ def phase_agreement(train: Embedded, held_out: Embedded) -> Terms | None:
     clips = [Clip(unplaced(embedding), embedding) for embedding in held_out.embeddings]
     kinds = 1 + max(own.max() for own in phases)
     terms, by_phase = [], []
-    for first, second in pairs(len(labelled), np.mean([*map(len, clips)])):
+    for first, second in pairs(len(labelled), sum(map(len, clips)) / len(clips)):
         a, b = labelled[first], labelled[second]
         for path, (own, other) in zip(both_ways(clips[a], clips[b]), ((a, b), (b, a)), strict=True):
             met, asked = _counts(path, phases[own], phases[other], kinds)

@@ -37,8 +37,8 @@ class _Estimate:
     """[voters]: the mean cost of each voter's path."""
     doubts: np.ndarray
     """[events]: what the match itself leaves in doubt. NaN for an event that nobody has."""
-    whole: bool = False
-    """The recording shows the action from the first event to the last, and little else."""
+    compared: bool
+    """Neighbours vote too: it shows the whole action, and no timeline bridges styles already."""
 
 
 def carry_events(batch: Batch, names: Sequence[str]) -> list[Label]:
@@ -50,7 +50,7 @@ def carry_events(batch: Batch, names: Sequence[str]) -> list[Label]:
     for target in batch.each("labelling", np.flatnonzero(np.isnan(given).any(1)).tolist()):
         if estimate := carrier.from_references(target):
             estimates[target], first[target] = estimate, _vote(estimate, given[target])[0]
-    whole = [target for target, estimate in estimates.items() if estimate.whole]
+    whole = [target for target, estimate in estimates.items() if estimate.compared]
     voters = np.array([target for target in whole if np.isnan(given[target]).all()], int)
     for target in batch.each("comparing", whole):
         carrier.add_neighbours(estimates[target], target, voters, first)
@@ -98,7 +98,7 @@ class _Carrier:
             np.where(there, votes + part.start * cropped, np.nan),
             costs,
             np.where(having > 0, doubts, np.nan),
-            bool(ends.all() and not cropped),
+            bool(ends.all() and not cropped and not clip.has_timeline),
         )
 
     def add_neighbours(

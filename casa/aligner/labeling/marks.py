@@ -25,7 +25,8 @@ _DISSENT = 0.49  # a candidate is worth its support less this
 
 
 def carry_marks(batch: Batch, names: Sequence[str]) -> list[Label]:
-    recordings, findings = batch.recordings, {}
+    recordings = batch.recordings
+    findings: dict[int, list[Finding]] = {}
     given = {index: r.marks for index, r in enumerate(recordings) if r.marks is not None}
     for action in dict.fromkeys(recording.action for recording in recordings):
         teachers = {i: marks for i, marks in given.items() if batch.may_show(i, action)}

@@ -35,8 +35,9 @@ class Standard(NamedTuple):
 
     def overlap(self, reference: Clip, clip: Clip) -> Overlap:
         pair = Comparison(reference, clip)
-        own = self.misfit is None
-        return Overlap.best(pair, min(misfit_of(pair.costs), _MOST_MISFIT) if own else self.misfit)
+        if self.misfit is None:
+            return Overlap.best(pair, min(misfit_of(pair.costs), _MOST_MISFIT))
+        return Overlap.best(pair, self.misfit)
 
     def shown(self, overlap: Overlap, events: np.ndarray) -> np.ndarray:
         """Which of a reference's `events`, NaN where it lacks one, the other recording has."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from casa.align.flexible import Match, middle_matches
+from casa.align.timebase import smooth
 from casa.aligner.labeling.batch import Batch
 from casa.aligner.labeling.labels import Finding, Label
 from casa.data.dataset import Recording
@@ -40,7 +40,7 @@ def carry_steps(batch: Batch, names: Sequence[str]) -> list[Label]:
             np.diff(_borders(given[v])) * _rate(recording, batch.recordings[v]) for v in voters
         ]
         short = np.quantile(np.concatenate(lengths), 0.25)
-        votes = uniform_filter1d(votes, int(_SMOOTHING * short) | 1, axis=0, mode="nearest")
+        votes = smooth(votes, int(_SMOOTHING * short) // 2)
         phases = votes.argmax(1)
         sureness = votes.max(1) / len(voters)
         findings = _steps(np.where(phases < len(names), phases, -1), sureness, names)
