@@ -64,7 +64,7 @@ def _parent(plan: Plan, folds: list[Cell], suffix: str) -> Parent:
     if cell.fold:
         settings = {key: value for key, value in cell.settings.items() if key != "data.fold"}
         cell = replace(cell, settings=settings, keys=[key for own in folds for key in own.keys])
-    decisive = [cell.digest, cell.objective, cell.variant, cell.settings]
+    decisive: list[Any] = [cell.digest, cell.objective, cell.variant, cell.settings]
     decisive += filter(None, [cell.test_digest, plan.folds])
     return Parent(content_key(decisive), (plan.label(cell) + suffix)[:MAX_NAME], cell)
 
