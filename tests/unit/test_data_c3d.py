@@ -1,10 +1,14 @@
+import csv
+
 import ezc3d
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import lab_files
 from casa.data import load_dataset, load_recording
 from casa.errors import InputError
+from casa_tune.cli import main
 from lab_files import MARKERS, c3d, c3d_events, walker
 
 STRIKE, OFF = ("Left", "Foot Strike"), ("Left", "Foot Off")
@@ -110,3 +114,27 @@ def test_a_folder_numbers_its_files_events_as_one(tmp_path):
     np.testing.assert_equal([r.marks for r in load_dataset(tmp_path).recordings], expected)
     (tmp_path / "events.csv").write_text("recording,turn\n2,4\n")
     assert "takes the place of the events in the files of 0, 1" in load_dataset(tmp_path).notes[0]
+
+
+def test_label_marks_real_gait_from_the_events_of_three_files(shared, tmp_path):
+    walking, folder = load_dataset(shared / "data" / "walking.npz"), tmp_path / "gait"
+    folder.mkdir()
+    truth = {}
+    for number, r in enumerate(walking.recordings[::5]):
+        truth[r.name] = [(at, walking.mark_names[kind]) for at, kind in r.marks.tolist()]
+        events = [("", name, (200 + at) / 100) for at, name in truth[r.name]]
+        parameters = c3d_events(*events) if number < 3 else {}
+        (folder / f"{r.name}.c3d").write_bytes(c3d(r.positions, r.joints, 201, **parameters))
+    out = tmp_path / "labels.csv"
+    CliRunner().invoke(main, ["label", "pose", "--data", str(folder), "--out", str(out)])
+    rows = [row for row in csv.DictReader(out.read_text().splitlines()) if row["source"] == "model"]
+    assert {row["recording"] for row in rows} == set(list(truth)[3:])
+    errors = [
+        min(
+            abs(int(row["frame"]) - at)
+            for at, name in truth[row["recording"]]
+            if name == row["event"]
+        )
+        for row in rows
+    ]
+    assert np.median(errors) <= 3

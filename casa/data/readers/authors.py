@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def is_authors(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             return _holds_object(file)
-    except (OSError, ValueError):
+    except (OSError, ValueError, TokenError):
         return False
 
 
