@@ -12,7 +12,7 @@ import numpy as np
 
 from casa.align.timebase import rows_at, smooth
 
-_REACH = 0.05  # of a cycle: how far from a mark the regression is fitted, and can move one
+_REACH = 0.05  # of a cycle: how far from a mark the regression is fitted, and one step's limit
 _SMOOTHING = 0.3  # of that reach
 _ACCELERATION = 0.3  # its weight beside the velocity
 _RIDGE = 0.01
@@ -20,6 +20,7 @@ _OFFSETS = np.linspace(-1, 1, 7)
 _READ_AT = np.array([-0.35, 0, 0.35])
 _MOST_EXAMPLES = 48  # marks of a kind
 _FOLDS = 4
+_ROUNDS = 2  # far from a mark the regression reads too little
 _TINY = 1e-12
 
 
@@ -72,8 +73,10 @@ class Timer(NamedTuple):
         return cls._fit(marks)._replace(trust=trust)
 
     def sharpen(self, dynamics: Dynamics, frames: np.ndarray) -> np.ndarray:
-        late = self._read(dynamics.around(frames, _READ_AT), _READ_AT)
-        return frames - self.trust * dynamics.reach * late.clip(-1, 1)
+        for _ in range(_ROUNDS):
+            late = self._read(dynamics.around(frames, _READ_AT), _READ_AT)
+            frames = frames - self.trust * dynamics.reach * late.clip(-1, 1)
+        return frames
 
     @classmethod
     def _fit(cls, marks: np.ndarray) -> "Timer":
