@@ -4,7 +4,8 @@
 
 Each objective chooses on the validation recordings. Its regret is the error of its choice on the
 labelled test recordings, in % above the least error of any candidate. The error is event_error, or
-100 - phase_agreement where steps recur. --keep saves the models, and reuses those that are there.
+100 - phase_agreement where steps recur. The labelled objective chooses too, for comparison.
+--keep saves the models, and reuses those that are there.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 import casa
 from casa.aligner.baselines import BASELINES, baseline
 from casa.config import resolve
+from casa.metrics import METRICS
 from casa.training.fitting import choose_objective
 
 OBJECTIVES = ["match_error", "cycle_error"]
@@ -61,11 +63,13 @@ def main():
         for name, model in candidates(dataset, options.seed, options.keep):
             value = casa.evaluate(model, dataset, metrics=[truth])[truth]
             errors[name] = value if truth == "event_error" else 100 - value
-            scores[name] = casa.evaluate(model, dataset, split="validation", metrics=OBJECTIVES)
+            scores[name] = casa.evaluate(
+                model, dataset, split="validation", metrics=[*OBJECTIVES, truth]
+            )
         best = min(errors, key=errors.get)
         print(f"{dataset.name}: the least error is {errors[best]:.2f}, of {best}")
-        for objective in OBJECTIVES:
-            chosen = min(scores, key=lambda name: scores[name][objective])
+        for objective in [*OBJECTIVES, truth]:
+            chosen = min(scores, key=lambda name: METRICS[objective].loss(scores[name][objective]))
             regret = 100 * (errors[chosen] / errors[best] - 1)
             print(f"  {objective} chooses {chosen}: regret {regret:.0f}%", flush=True)
 
