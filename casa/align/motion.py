@@ -9,7 +9,8 @@ _TINY = 1e-12
 _LAGS = 24
 _ROWS_PER_CHANGE = 6  # at which a recording is compared with itself
 _MOST_ROWS = 2_000
-_ALIKE = 0.4  # of the distance between a pose and its own mirror image
+_ALIKE = 0.4  # of a recording's spread, or of the distance from a pose to its mirror image
+_FAR = 1.2  # spreads
 
 
 def with_velocity(poses: np.ndarray, reach: int = 2) -> np.ndarray:
@@ -49,12 +50,30 @@ def mirrored_share(
 
     A frame counts by how much the mirror changes it, since the side matters no more than that.
     """
-    stride = max(1, int(change / _ROWS_PER_CHANGE), len(poses) // _MOST_ROWS)
-    weights = activity[::stride] ** 2
-    # Smoothed, jitter hides no likeness. Less its mean, a body filmed at an angle is symmetric.
-    own, other = (smooth(rows, round(change / 3))[::stride] for rows in (poses, mirrored))
-    reach = max(1, round(change / stride * 2 / 3))
-    own, other = (with_velocity(x - np.average(x, 0, weights), reach) for x in (own, other))
+    (own, weights), (other, _) = (_outline(rows, activity, change) for rows in (poses, mirrored))
     nearest = Points(other, own[0], np.float32).nearest(Points(own, own[0], np.float32))
     here, elsewhere = (np.linalg.norm(other - rows, axis=1) for rows in (own, own[nearest]))
     return float(np.average(elsewhere < _ALIKE * here, weights=weights * here + _TINY))
+
+
+def repeated_share(poses: np.ndarray, activity: np.ndarray, change: float) -> float:
+    """The share of a recording that it leaves far behind, and shows again at another time."""
+    rows, weights = _outline(poses, activity, change)
+    points = Points(rows, rows[0], np.float32)
+    apart = np.sqrt(np.abs(np.concatenate(list(points.squared_distances(points)))))
+    spread = np.sqrt(np.average(np.square(rows).sum(1), weights=weights))
+    furthest_between = np.maximum.accumulate(np.triu(apart), axis=1)
+    again = (furthest_between > _FAR * spread) & (apart < _ALIKE * spread)
+    return float(np.average(again.any(0) | again.any(1), weights=weights))
+
+
+def _outline(
+    poses: np.ndarray, activity: np.ndarray, change: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A few rows of pose and velocity for each change of pose, and the weight of each."""
+    stride = max(1, int(change / _ROWS_PER_CHANGE), len(poses) // _MOST_ROWS)
+    weights = activity[::stride] ** 2
+    # Smoothed, jitter hides no likeness. Less its mean, a body filmed at an angle is symmetric.
+    rows = smooth(poses, round(change / 3))[::stride]
+    reach = max(1, round(change / stride * 2 / 3))
+    return with_velocity(rows - np.average(rows, 0, weights), reach), weights

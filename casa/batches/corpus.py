@@ -7,7 +7,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from casa.align.activity import activity
-from casa.align.motion import change_time, mirrored_share
+from casa.align.motion import change_time, mirrored_share, repeated_share
+from casa.align.order import in_one_order
 from casa.align.timebase import Timebase
 from casa.align.timeline import Track, evenly
 from casa.data.dataset import Recording
@@ -17,6 +18,7 @@ from casa.skeleton.bone_tree import bone_tree
 
 _EXAMPLES = 32  # recordings that speak for all
 _WARPED_ROWS = 700  # a median recording is thinned to this many for DTW, whose cost is quadratic
+_REPEATED = 0.3  # of a recording comes again, if it repeats
 _MIRRORED = 0.15  # of a recording's poses are mirror images of others, if its sides alternate
 
 
@@ -70,6 +72,16 @@ class Corpus:
         return [
             Track(z[::step], levels[n][::step]) for z, n in zip(embeddings, chosen, strict=True)
         ]
+
+    def has_one_order(self, tracks: Sequence[Track]) -> bool:
+        """Whether each step comes once, and in the same order in all of `tracks`."""
+        return not self._repeats and in_one_order(tracks)
+
+    @cached_property
+    def _repeats(self) -> bool:
+        """By the poses: a network that sees both ends of a short clip can number its cycles."""
+        shares = [repeated_share(*example, self._change_time) for example in self._examples]
+        return bool(np.mean(shares) > _REPEATED)
 
     @cached_property
     def sides_alternate(self) -> bool:

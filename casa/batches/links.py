@@ -8,7 +8,6 @@ from itertools import product
 import numpy as np
 
 from casa.align.flexible import Clip, both_ways
-from casa.align.order import in_one_order
 from casa.align.timeline import Track
 from casa.align.warp import Points, carry
 from casa.batches.corpus import Corpus
@@ -58,7 +57,9 @@ def link_recordings(
     actions = np.array([recording.action or "" for recording in corpus.recordings])
     groups = [np.flatnonzero(actions == action) for action in np.unique(actions)]
     tracks = corpus.tracks(embeddings, range(len(embeddings)))
-    ordered = [not check_order or in_one_order([tracks[n] for n in group]) for group in groups]
+    ordered = [
+        not check_order or corpus.has_one_order([tracks[n] for n in group]) for group in groups
+    ]
     warped, flexible = _by_dtw(corpus, tracks), _flexibly(corpus, embeddings)
     rings = RINGS
     if check_order:

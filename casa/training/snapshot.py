@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from casa.align.order import in_one_order
 from casa.align.timeline import Timeline, evenly
 from casa.aligner.trained import TrainedModel
 from casa.batches.corpus import Corpus, corpus_of
@@ -47,7 +46,7 @@ class Snapshot:
             embeddings = self._embed(embedder, evenly(corpus.thinned(corpus.frames)))
             tracks = corpus.tracks(embeddings, evenly(range(len(corpus.lengths))))
             if config.data.check_order:
-                found["one_order"] = in_one_order(tracks)
+                found["one_order"] = corpus.has_one_order(tracks)
             if found.get("one_order", True):
                 timeline = Timeline.fit(tracks)
         if config.augment.flip and config.augment.check_sides:

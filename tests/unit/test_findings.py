@@ -102,6 +102,13 @@ def test_repeated_or_reordered_steps_are_in_no_one_order(change):
     assert in_one_order(tracks) == (change is once)
 
 
+@pytest.mark.parametrize(("dataset", "ordered"), [(THROWS, True), (walked(), False)])
+def test_an_embedding_that_counts_frames_hides_no_repetition(dataset, ordered):
+    own = corpus(dataset)
+    counting = [np.linspace(0, 1, len(poses))[:, None] for poses in own.thinned(own.frames)]
+    assert own.has_one_order(own.tracks(counting, range(12))) == ordered
+
+
 def test_links_follow_reordered_steps_only_when_the_order_is_checked():
     def share_wrong(check_order):
         own, truth, wrong = corpus(changed(reordered)), progress(reordered), []
