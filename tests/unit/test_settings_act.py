@@ -39,11 +39,13 @@ OTHER = {
     "data.window": 16,
     "model.width": 12,
     "model.heads": 2,
+    "loss.cross_refreshes": 1,
     "train.clip": 1e-9,
     "train.steps": 3,
     "train.precision": "bfloat16",
 }
-# These need other data or files, and have tests of their own. `recipe` only sets the others.
+# These need other data or files, or change only the rounding, and have tests of their own.
+# `recipe` only sets the others.
 ELSEWHERE = {
     "recipe",
     "data.action",
@@ -54,6 +56,7 @@ ELSEWHERE = {
     "data.fold",
     "train.init",
     "train.device",
+    "train.cpu_kernels",
     "body.models",
     "body.vposer",
 }
