@@ -246,7 +246,8 @@ def test_the_tasks_of_a_job_array_divide_the_runs(slurm, tmp_path):
     array = slurm.run("sbatch", "--parsable", "--array=0-1", "--mem=4G", f"--wrap={run}")
 
     def tasks_in_training():
-        return {json.loads(line)[0] for line in (tmp_path / "steps").read_text().splitlines()}
+        tasks = [json.loads(line)[0] for line in (tmp_path / "steps").read_text().splitlines()]
+        return {task for task in tasks if tasks.count(task) > 4}  # Planning tries the plugin too.
 
     wait_for(lambda: len(tasks_in_training()) == 2)
     (tmp_path / "hurry").touch()

@@ -137,7 +137,7 @@ def test_the_printed_link_leads_to_runs_their_comparison_and_the_report(store, p
         expect(page.get_by_role("link", name="objective", exact=True)).to_be_attached()
 
         page.goto(f"{link}&compareRunsMode=CHART")
-        expect(page.get_by_text("Objective (4)")).to_be_visible()
+        expect(page.get_by_role("heading", name="val_curve/event_error")).to_be_visible()
         expect(page.locator(".scatterlayer .js-line").first).to_be_attached()
 
         page.goto(address)

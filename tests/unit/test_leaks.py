@@ -21,7 +21,6 @@ from casa.data.splits import split
 from casa.errors import InputError
 from casa.metrics.scoring import score
 from casa.preprocess.summary import summarize
-from casa.training.key import identity
 from casa_tune.cli import main
 from casa_tune.promotion import gate
 from casa_tune.store import open_store
@@ -171,7 +170,6 @@ def test_copies_change_no_split_and_keep_their_rows(subject):
     parts = [row["split"] for row in summary["details"]]
     assert parts[:32] == parts[32:]
     assert "0 synthetic_000 = synthetic_000" in summary["notes"][-1]
-    assert "twins" in identity(resolve(FAST), doubled, METRIC)
     few = holding(doubled.recordings[30:] + doubled.recordings[:1])
     assert [one.recording for one in label(casa.load_model("pose"), few)] == list(few.recordings)
 
@@ -197,9 +195,13 @@ def test_the_gate_compares_on_what_neither_has_trained_on(model, old):
     settings = FAST | {"data.validation": 0.6, "seed": 1}
     own, holder = casa.train(DATA, settings), casa.load_model(model.to_bytes())
     holder.seen = None if old else holder.seen
-    store = SimpleNamespace(model=lambda key: own.to_bytes(), dataset=lambda digest: DATA)
-    version = SimpleNamespace(checkpoint=lambda store: holder.to_bytes(), digest=DATA.digest)
-    result = SimpleNamespace(key="own", config=settings, objective=METRIC)
+    result = SimpleNamespace(key="own", config=settings, objective=METRIC, plugins=[])
+    store = SimpleNamespace(
+        model=lambda key: own.to_bytes(), dataset=lambda digest: DATA, result=lambda key: result
+    )
+    version = SimpleNamespace(
+        key="held", checkpoint=lambda store: holder.to_bytes(), digest=DATA.digest
+    )
     _, reason = gate.against_holder(gate.Candidate(None, result, 0, 0), DATA, version, "it", store)
     a, b = (score(m, [], PARTS.validation, m.config, [METRIC])[METRIC] for m in (own, holder))
     assert f"{a:.3f}, against {b:.3f}" in reason

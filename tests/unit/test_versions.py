@@ -99,6 +99,17 @@ def test_reuse_takes_no_result_of_other_settings(lab):
         assert not lab.plan(settings=setting, reuse=True).reused
 
 
+@pytest.mark.parametrize("copied", [False, True])
+def test_reuse_takes_no_old_result_that_may_have_trained_on_copies_of_its_test(lab, copied):
+    data = demo_dataset(recordings=12, frames=16)
+    copies = [replace(r, name=f"{r.name} again") for r in data.recordings if copied]
+    replace(data, recordings=(*data.recordings, *copies)).save(lab.folder / "tiny.npz")
+    lab.run()
+    lab.store.save_result(replace(lab.results[0], inputs={}))  # as 0.2.0 wrote it
+    lab.edit_casa(training="edited")
+    assert bool(lab.plan(reuse=True).reused) != copied
+
+
 def test_a_worker_with_other_code_trains_nothing(lab):
     lab.patch.setattr(group, "LOADED_CODE", current_code()._replace(scoring="other"))
     lab.run()

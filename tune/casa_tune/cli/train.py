@@ -161,8 +161,8 @@ def evaluate(
         return
     for name, score in scored.scores.items():
         click.echo(f"{name:24}{'n/a' if score is None else f'{score:.3f}':>8}")
-    objective = aligner.info.get("objective")
-    if scored.scores.get(objective or "") is None:
+    objective = aligner.info.get("objective", "")
+    if scored.scores.get(objective) is None:
         objective = choose_objective(config, dataset)
     for line in worst_recordings(scored, objective, metrics_of(config), dataset):
         click.echo(line)

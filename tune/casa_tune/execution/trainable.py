@@ -53,7 +53,7 @@ class Trial(tune.Trainable):
         self._begin(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.cleanup()
+        self.events.close()
         self._begin(new_config)
         return True
 
@@ -97,6 +97,10 @@ class Trial(tune.Trainable):
 
     def cleanup(self) -> None:
         self.events.close()
+        # Ray is about to kill this worker, which would leave their semaphores in /dev/shm.
+        if _helpers.cache_info().currsize:
+            _helpers(self.config["threads"] - 1).close()
+            _helpers.cache_clear()
 
 
 def _gpu_fault(jobs: list[Job]) -> str | None:

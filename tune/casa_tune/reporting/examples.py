@@ -58,7 +58,9 @@ class Embedded:
         else:
             unplaced = [own[:, :-1] if self.timeline else own for own in placed]
             found = Match(*map(Clip, unplaced, placed))
-            path, (first, second) = found.path, placed if found.route.in_order else unplaced
+            path = found.path
+            if not found.route.in_order:
+                first, second = unplaced
         return Pairing(
             Side(self.recordings[a], self.data, first),
             Side(self.recordings[b], self.data, second),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -131,7 +132,7 @@ class Failures:
             if own.subject:
                 groups.setdefault(own.subject, []).append(name)
         loss = self.section.scale.loss
-        ranked = sorted(groups.items(), key=lambda g: -loss(np.mean([best[n].value for n in g[1]])))
+        ranked = sorted(groups.items(), key=lambda g: -loss(fmean(best[n].value for n in g[1])))
         return Table(
             title="by subject, worst first",
             header=["subject", "clips", *(plain(row.arm) for row in rows)],
