@@ -57,7 +57,7 @@ setup_commands:
     numpy==2.4.6 scipy==1.17.1 scikit-learn==1.9.1 numba==0.68.1 pandas==3.1.2 matplotlib==3.11.2
     safetensors==0.8.0 fsspec==2026.9.0 s3fs==2026.9.0 pydantic==2.14.4 ruamel.yaml==0.19.1
     click==8.5.1 rich==15.0.0 jinja2==3.1.6 filelock==4.7.0 platformdirs==4.16.0 psutil==7.2.2
-    threadpoolctl==3.8.0 joblib==1.6.0 smplx==0.1.28 boto3==1.44.23
+    threadpoolctl==3.8.0 joblib==1.6.0 packaging==26.4 smplx==0.1.28 boto3==1.44.23
 head_setup_commands: []
 
 head_start_ray_commands:

@@ -58,7 +58,8 @@ def test_run_report_promote_and_ui(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     ui = command(store, "ui", "--port", port, status=130)
-    assert [line.partition(":")[0] for line in ui.stdout.splitlines()] == ["small", "released"]
+    linked = [line.partition(": ")[0] for line in ui.stdout.splitlines()]
+    assert linked == ["small", "released", "models:/released"]
     assert "not up to date" not in ui.stderr
     for name in ("small", "released"):
         assert_mirrored(store, name)

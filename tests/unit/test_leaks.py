@@ -19,6 +19,7 @@ from casa.data.fingerprints import fingerprints
 from casa.data.seen import Seen, new_to, scorable, unseen
 from casa.data.splits import split
 from casa.errors import InputError
+from casa.metrics import METRICS
 from casa.metrics.scoring import score
 from casa.preprocess.summary import summarize
 from casa_tune.cli import main
@@ -202,7 +203,8 @@ def test_the_gate_compares_on_what_neither_has_trained_on(model, old):
     version = SimpleNamespace(
         key="held", checkpoint=lambda store: holder.to_bytes(), digest=DATA.digest
     )
-    _, reason = gate.against_holder(gate.Candidate(None, result, 0, 0), DATA, version, "it", store)
+    row = SimpleNamespace(cell=SimpleNamespace(scale=METRICS[METRIC]))
+    _, reason = gate.against_holder(gate.Candidate(row, result, 0, 0), DATA, version, "it", store)
     a, b = (score(m, [], PARTS.validation, m.config, [METRIC])[METRIC] for m in (own, holder))
     assert f"{a:.3f}, against {b:.3f}" in reason
     assert "which were left out" in reason
