@@ -23,7 +23,6 @@ _ROUNDS = 3
 _RELAXATIONS = 5
 _COVERAGE = 0.4  # the template spans the moments that this share of the recordings shows
 _SLOWEST = 0.02  # of a recording's tempo: places always advance
-_STIFFNESS = 0.15  # of the spring, in units of the template's variance
 _FRAGMENT = 0.9  # a recording is a fragment if free ends shrink its misfit to this share
 _WEIGHT = 2.0  # of the place beside the embedding, where both change as they usually do
 _TINY = 1e-9
@@ -44,6 +43,8 @@ class Track(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Timeline:
     template: Track
+    stiffness: float = 1.5
+    """Of the spring, in units of the template's variance."""
 
     @classmethod
     def fit(cls, tracks: Sequence[Track]) -> "Timeline":
@@ -72,7 +73,7 @@ class Timeline:
         whole, part = self._warp(frames)[0], self._warp(frames, inside=True)[0]
         fragment = self._misfit(track, part) < _FRAGMENT * self._misfit(track, whole)
         place = part if fragment else whole
-        progress, stiffness = self._salience.cumsum(), _STIFFNESS * self._variance
+        progress, stiffness = self._salience.cumsum(), self.stiffness * self._variance
         template = self.template.z, self._slopes, self._sharpness, self._trust
         for _ in range(_RELAXATIONS):
             tempo = tempo_of(place, progress)
