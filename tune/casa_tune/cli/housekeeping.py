@@ -20,8 +20,9 @@ def list_specs(as_json: bool, store: str | None) -> None:
     Any command takes a plan's NAME@ID in place of a spec.
     """
     from casa_tune.housekeeping.overview import overview
-    from casa_tune.reporting.tables import Table, plain
+    from casa_tune.reporting.tables import Table
     from casa_tune.reporting.terminal import show_tables
+    from casa_tune.reporting.text import plain
     from casa_tune.store import open_store
     from casa_tune.store.submissions import store_for
 

@@ -9,7 +9,7 @@ from casa.metrics import Scale
 from casa.metrics.scoring import Scored
 from casa.plots.pairing import phase_name
 from casa_tune.reporting.failures import BY_PHASE
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 
 LISTED = 5
 

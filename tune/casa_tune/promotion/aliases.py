@@ -13,7 +13,7 @@ from casa_tune.promotion.names import check_alias, model_names
 from casa_tune.promotion.purpose import other_purpose
 from casa_tune.reporting.model import Report, Section
 from casa_tune.reporting.summary import summarize
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 from casa_tune.spec.writing import recorded_spec
 from casa_tune.store import Store
 from casa_tune.store.claims import exclusively

@@ -13,7 +13,7 @@ from casa.data.splits import PAIR, split
 from casa.errors import InputError
 from casa.metrics.scoring import score
 from casa_tune.reporting.model import Report, Row, Section
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 from casa_tune.store import MODEL, Store, run_path
 from casa_tune.store.inputs import stored_plugins
 from casa_tune.store.ledger import Version

@@ -13,8 +13,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from casa_tune.reporting.drawing import INK, MUTED, SERIES, VERDICT_COLOURS, frame, label
 from casa_tune.reporting.model import Row, Section
 from casa_tune.reporting.stats import Interval, mean_of_known
-from casa_tune.reporting.tables import VERDICT_WORDS, with_unit
-from casa_tune.reporting.tables import figure as written
+from casa_tune.reporting.text import figure as written
+from casa_tune.reporting.wording import VERDICT_WORDS, with_unit
 
 History = Sequence[Mapping[str, Any]]
 MOST_WRITTEN_COLUMNS, MOST_WRITTEN_ROWS = 5, 16

@@ -14,7 +14,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 
 WIDTH = 3.25  # inches: the narrowest of the usual columns
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#dde2e7"

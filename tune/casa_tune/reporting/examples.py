@@ -13,7 +13,7 @@ from casa.plots.pairing import Pairing, Side
 from casa.preprocess.normalize import Normalizer, flat
 from casa_tune.reporting.failures import Failures
 from casa_tune.reporting.model import Report, Row
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 from casa_tune.store import Store
 from casa_tune.store.records import Result
 from casa_tune.tally import ranked_runs

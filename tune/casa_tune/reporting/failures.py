@@ -13,7 +13,8 @@ from casa.errors import InputError
 from casa.plots.pairing import phase_name
 from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.stats import Interval, mean_of_known
-from casa_tune.reporting.tables import Table, figure, plain
+from casa_tune.reporting.tables import Table
+from casa_tune.reporting.text import figure, plain
 from casa_tune.store import Store
 from casa_tune.store.breakdown import by_recording
 from casa_tune.store.records import Cell

@@ -8,7 +8,7 @@ from casa_tune.reporting.drawing import SERIES, Chart
 from casa_tune.reporting.examples import MOST_RECORDINGS, Examples
 from casa_tune.reporting.failures import Failures
 from casa_tune.reporting.model import Report, Section
-from casa_tune.reporting.tables import Slugs, plain
+from casa_tune.reporting.text import Slugs, plain
 from casa_tune.store import Store
 
 MOST_FOREST_ROWS = 20

@@ -9,7 +9,8 @@ from casa.config import DEFAULT_RECIPE
 from casa.data.table import to_csv
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.notes import descriptions, headline, notes
-from casa_tune.reporting.tables import plain, tables
+from casa_tune.reporting.tables import tables
+from casa_tune.reporting.text import plain
 
 # An underscore inside a word is text already; `://`, `www.` and `@` would become links.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

@@ -8,6 +8,7 @@ from casa_tune.reporting import tables
 from casa_tune.reporting.model import Report
 from casa_tune.reporting.notes import headline, notes, origins
 from casa_tune.reporting.tables import Table
+from casa_tune.reporting.text import Slugs, plain
 
 _ESCAPES = str.maketrans(
     {
@@ -34,7 +35,7 @@ def as_latex(report: Report, metrics: Sequence[str] = ()) -> str:
     """One `table` for each of the report's tables. The report's notes become comments."""
     lines = [f"{_NEEDS} With graphicx too, wide tables shrink to fit."]
     lines += [*_comments([headline(report), *notes(report)]), r"\providecommand{\resizebox}[3]{#3}"]
-    labels = tables.Slugs()
+    labels = Slugs()
     for table in tables.tables(report, metrics):
         shown = _for_print(table)
         columns = zip(shown.header, *shown.body, *shown.footer, strict=True)
@@ -150,7 +151,7 @@ def _best(table: Table, column: int) -> str | None:
 
 
 def _comments(lines: Sequence[str]) -> list[str]:
-    return [f"% {tables.plain(line)}" for line in lines if line]
+    return [f"% {plain(line)}" for line in lines if line]
 
 
 def _text(text: str) -> str:

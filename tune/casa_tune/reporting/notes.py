@@ -7,7 +7,7 @@ from casa_tune.plan.origin import origin
 from casa_tune.plan.versions import mixed_versions
 from casa_tune.reporting.hardware import hardware_notes
 from casa_tune.reporting.model import Report
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 
 MOST_ERRORS = 3
 PRIORS = {

@@ -9,7 +9,7 @@ from casa.errors import InputError
 from casa_tune.console.messages import duration
 from casa_tune.plan import show
 from casa_tune.reporting.hardware import described
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 from casa_tune.store import LOG, Store, run_path
 from casa_tune.store.records import Job, Plan, Result
 from casa_tune.store.search_log import SearchLog

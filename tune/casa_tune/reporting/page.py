@@ -14,7 +14,9 @@ from casa_tune.reporting.failures import Failures
 from casa_tune.reporting.markup import rendered
 from casa_tune.reporting.model import Report, Row, Section
 from casa_tune.reporting.notes import descriptions, headline, notes
-from casa_tune.reporting.tables import Table, plain, with_unit
+from casa_tune.reporting.tables import Table
+from casa_tune.reporting.text import plain
+from casa_tune.reporting.wording import with_unit
 from casa_tune.spec.writing import recorded_spec
 from casa_tune.store import Store
 

@@ -10,7 +10,8 @@ from casa_tune.reporting.failures import tested_data
 from casa_tune.reporting.model import Report, Row
 from casa_tune.reporting.page import as_html
 from casa_tune.reporting.stats import Interval
-from casa_tune.reporting.tables import against_pose, covered, objective_table
+from casa_tune.reporting.tables import objective_table
+from casa_tune.reporting.wording import against_pose, covered
 from casa_tune.store import Store
 from casa_tune.tally import ranked_runs
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from casa.errors import InputError
 from casa_tune.console.messages import count, say
 from casa_tune.plan.lookup import Location, locate
-from casa_tune.reporting.tables import plain
+from casa_tune.reporting.text import plain
 from casa_tune.store import Store
 from casa_tune.store.breakdown import by_recording
 from casa_tune.store.records import Cell, Plan, Result

@@ -1,7 +1,5 @@
 """A report as tables of plain text, which each format then escapes and lays out."""
 
-import itertools
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +8,15 @@ from typing import Any
 from casa.metrics import Scale
 from casa_tune.reporting.model import UNFINISHED, Report, Row, Section
 from casa_tune.reporting.stats import Interval
-from casa_tune.reporting.verdicts import MOST_SEEDS, MOST_SUBJECTS, Finding
+from casa_tune.reporting.text import figure, plain
+from casa_tune.reporting.wording import (
+    against_pose,
+    covered,
+    definitions,
+    verdict,
+    what_is_covered,
+    with_unit,
+)
 
 USUAL_METRICS = (
     "event_error",
@@ -21,14 +27,6 @@ USUAL_METRICS = (
     "progress",
     "kendall_tau",
 )
-VERDICT_WORDS = {"helps": "better", "hurts": "worse"}
-"""`no-flip: worse` reads more easily than `no-flip: hurts`."""
-BASELINE_MEANINGS = {
-    "clock": "only counts frames",
-    "pose": "compares the normalised skeletons",
-    "motion": "compares them and their velocities",
-}
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,45 +63,6 @@ class Table:
             else ""
             for side, column in zip(self.align, zip(*self.body, strict=True), strict=True)
         ]
-
-
-class Slugs:
-    """Names that are safe for a file or a LaTeX label, no two alike."""
-
-    def __init__(self) -> None:
-        self._given: set[str] = set()
-
-    def new(self, *parts: str) -> str:
-        words = (re.sub(r"[^a-z0-9]+", "-", part.lower())[:60].strip("-") for part in parts)
-        stem = "-".join(filter(None, words))
-        names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
-        self._given.add(name := next(each for each in names if each not in self._given))
-        return name
-
-
-def plain(value: Any) -> str:
-    """A name or a setting's value on one line, with nothing that could steer a terminal."""
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    if isinstance(value, list | tuple):
-        return " ".join(map(plain, value))
-    return _CONTROL.sub(" ", f"{value:g}" if isinstance(value, float) else str(value))
-
-
-def figure(interval: Interval | None, digits: int, signed: bool = False) -> str:
-    """`5.21 ± 0.30`: the mean and half the width of its interval."""
-    if interval is None:
-        return ""
-    if interval.mean is None:
-        return "n/a"
-    mean = f"{interval.mean:{'+' if signed else ''}.{digits}f}"
-    return mean if interval.high is None else f"{mean} ± {interval.high - interval.mean:.{digits}f}"
-
-
-def with_unit(section: Section) -> str:
-    return (
-        f"{section.objective} ({section.scale.unit})" if section.scale.unit else section.objective
-    )
 
 
 def tables(report: Report, metrics: Sequence[str] = ()) -> list[Table]:
@@ -149,7 +108,7 @@ def objective_table(section: Section) -> Table:
     header = ["arm", "seeds", "validation", "test"]
     header += ["difference", "verdict"] if references else []
     title = f"{plain(section.title)}: {_objective(section)}"
-    terms = _terms(section) if section.action is None else []  # not again for each action
+    terms = definitions(section) if section.action is None else []  # not again for each action
     return Table(
         title=f"{title}, against {against}" if references else title,
         header=header,
@@ -164,24 +123,6 @@ def objective_table(section: Section) -> Table:
         scales=dict.fromkeys(("validation", "test"), section.scale),
         covered=covered(section),
     )
-
-
-def _terms(section: Section) -> list[str]:
-    """What the objective and the baselines are."""
-    scale = section.scale
-    unit = f"in {scale.unit}" if scale.unit not in scale.summary else ""
-    meaning = ", ".join(filter(None, [plain(scale.summary), unit]))
-    known = (name for name in section.rows[0].cells[0].baselines if name in BASELINE_MEANINGS)
-    baselines = ", ".join(f"{name} {BASELINE_MEANINGS[name]}" for name in known)
-    return [
-        f"{section.objective}: {meaning}." if meaning else "",
-        f"The baselines are not trained: {baselines}." if baselines else "",
-    ]
-
-
-def covered(section: Section) -> str:
-    unit, count = section.coverage.unit, section.coverage.count
-    return "seeds" if unit == "seeds" else f"seeds and {count} {unit}"
 
 
 def overview_table(report: Report) -> Table:
@@ -224,47 +165,6 @@ def overview_table(report: Report) -> Table:
         name="overview",
         scales=columns,
     )
-
-
-def what_is_covered(section: Section) -> str:
-    coverage = section.coverage
-    if coverage.unit == "seeds":
-        how = (
-            ": `casa run SPEC --reuse` scores the older results by subject too."
-            if coverage.outdated
-            else "."
-        )
-        return f"± covers the seeds alone{how}" if len(section.plan.seeds) > 1 else ""
-    if not coverage.count:
-        return ""
-    tested = [row.test.metrics[section.objective] for row in section.rows if row.seeds > 1]
-    if any(each.mean is not None and each.low is None for each in tested):
-        return (
-            "Too few test recordings are scored to leave any out, so there is no interval. "
-            "Use `folds`, or `--intervals seeds` for the seeds alone."
-        )
-    seeds = "the seeds and " if len(section.plan.seeds) > 1 else ""
-    if coverage.unit == "subjects":
-        return f"± covers {seeds}the choice of {coverage.count:,} test subjects."
-    return (
-        f"± covers {seeds}the choice of {coverage.count:,} test recordings. Fewer than "
-        "three subjects are named, so it holds for these people only."
-    )
-
-
-def against_pose(section: Section) -> str:
-    contrast, best = section.against_pose, section.best
-    if contrast is None or best is None:
-        return ""
-    says = {
-        "helps": "beats pose",
-        "hurts": "is worse than pose",
-        "no effect": "is no better than pose",
-        "unclear": "does not clearly beat pose",
-        None: "differs from pose, with no interval to judge by",
-    }[contrast.finding.verdict]
-    change = figure(contrast.difference, section.digits[section.objective], signed=True)
-    return f"The best arm by validation, {plain(best.arm)}, {says}: {change}."
 
 
 def metric_table(
@@ -388,14 +288,3 @@ def _row_verdict(row: Row, section: Section) -> str:
     if row.reference is None:
         return "reference"
     return "same runs" if row.twin else verdict(row.finding, section)
-
-
-def verdict(finding: Finding, section: Section) -> str:
-    if finding.verdict != "unclear":
-        return VERDICT_WORDS.get(finding.verdict or "", finding.verdict or "")
-    unit = section.coverage.unit
-    counts = ((finding.subjects_needed, unit), (finding.seeds_needed, "seeds"))
-    if needed := [f"{count:,} {name}" for count, name in counts if count]:
-        return f"unclear (about {', '.join(needed)})"
-    most = f"{MOST_SEEDS} seeds" if finding.needs == "seeds" else f"{MOST_SUBJECTS:,} {unit}"
-    return f"unclear (over {most})"
