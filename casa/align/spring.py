@@ -3,7 +3,6 @@
 import numpy as np
 from numba import njit
 
-_YIELD = 0.3  # how soon a stretched spring gives way
 _TINY = 1e-9
 
 
@@ -37,6 +36,7 @@ def relax(
     place: np.ndarray,
     tempo: float,
     stiffness: float,
+    give: float,
     template: np.ndarray,
     slopes: np.ndarray,
     sharpness: np.ndarray,
@@ -48,7 +48,7 @@ def relax(
     for t in range(1, count):
         # A spring that is stretched far gives way: a pause must not drag its neighbours along.
         strain = (place[t] - place[t - 1]) / tempo - 1
-        springs[t] = stiffness / tempo**2 / (1 + _YIELD * strain**2)
+        springs[t] = stiffness / tempo**2 / (1 + give * strain**2)
     anchor = _TINY * springs.sum() / (count - 1)
     # The system is tridiagonal: eliminate forward, and then substitute back.
     diagonal, result = np.empty(count), np.empty(count)

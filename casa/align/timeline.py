@@ -43,8 +43,10 @@ class Track(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Timeline:
     template: Track
-    stiffness: float = 1.5
+    stiffness: float = 0.7
     """Of the spring, in units of the template's variance."""
+    give: float = 1.0
+    """How soon a stretched spring gives way."""
 
     @classmethod
     def fit(cls, tracks: Sequence[Track]) -> "Timeline":
@@ -77,7 +79,7 @@ class Timeline:
         template = self.template.z, self._slopes, self._sharpness, self._trust
         for _ in range(_RELAXATIONS):
             tempo = tempo_of(place, progress)
-            place = relax(z, place, tempo, stiffness, *template)
+            place = relax(z, place, tempo, stiffness, self.give, *template)
         floor = _SLOWEST * tempo * np.arange(len(z))
         return np.maximum.accumulate(place - floor) + floor
 

@@ -20,7 +20,7 @@ from casa.preprocess.normalize import Normalizer
 from casa.util.threads import serial_numpy
 
 _HISTORIES = 64  # resampled at a time, which bounds memory in online mode
-_STIFFNESS_BEFORE_0_3 = 0.15
+_SPRING_BEFORE_0_3 = 0.15, 0.3
 
 
 class TrainedModel(Aligner):
@@ -59,7 +59,7 @@ class TrainedModel(Aligner):
         if (template := arrays.get("timeline")) is not None:
             all_active = np.ones(len(template), np.float32)  # format 1 stores no activity
             track = Track(template, arrays.get("timeline.activity", all_active))
-            timeline = Timeline(track, header.get("timeline_stiffness", _STIFFNESS_BEFORE_0_3))
+            timeline = Timeline(track, *header.get("spring", _SPRING_BEFORE_0_3))
         model = cls(config, normalizer, timebase, embedder, timeline, header["info"])
         model.online_window = header.get("online_window")  # before 0.3, the whole history
         if "seen" in header:
@@ -77,7 +77,7 @@ class TrainedModel(Aligner):
         arrays = self.embedder.network.layout.unpack(self.embedder.flat)
         if self.timeline:
             arrays["timeline"], arrays["timeline.activity"] = self.timeline.template
-            header["timeline_stiffness"] = self.timeline.stiffness
+            header["spring"] = [self.timeline.stiffness, self.timeline.give]
         if not self.embedder.network.packed:
             header["encoder"], arrays["encoder.sample"] = plugin_models.describe_encoder(
                 self.config, self.embedder

@@ -46,7 +46,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "loss.similarity": "cosine",
         "loss.temperature": 0.15,
         "loss.favour_motion": True,
-        "loss.cross_share": 0.8,
+        "loss.cross_share": 0.4,
         "loss.cross_start": 0.2,
         "train.optimizer": "muon",
         "train.lr": 1.6e-2,

@@ -52,15 +52,15 @@ class Embedded:
         from casa.align import align
         from casa.align.flexible import Clip, Match
 
-        placed = first, second = self.embeddings[a], self.embeddings[b]
+        first, second = self.embeddings[a], self.embeddings[b]
         if self.objective == "event_error" and len(first) * len(second) <= MOST_WARPED_CELLS:
             path = align(first, second, "dtw")
         else:
-            unplaced = [own[:, :-1] if self.timeline else own for own in placed]
-            found = Match(*map(Clip, unplaced, placed))
+            own, other = (Clip(z[:, :-1] if self.timeline else z, z) for z in (first, second))
+            found = Match(own, other)
             path = found.path
             if not found.route.in_order:
-                first, second = unplaced
+                first, second = own.frames, other.frames
         return Pairing(
             Side(self.recordings[a], self.data, first),
             Side(self.recordings[b], self.data, second),
