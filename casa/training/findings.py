@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 
 _SENTENCES = {
-    (
-        "one_order",
-        True,
-    ): "The steps come once and in one order, so there is a shared timeline.",
+    ("one_order", True): "The steps come once and in one order, so there is a shared timeline.",
     ("one_order", False): "Steps recur or change places, so there is no shared timeline.",
     ("sides_alternate", True): "Left and right take turns, so left is matched with left only.",
     ("sides_alternate", False): "Left and right do not take turns, "

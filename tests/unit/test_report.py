@@ -6,13 +6,14 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
+from cases import alternating, as_routines
 from markdown_it import MarkdownIt
 from rich.console import Console
 
 import casa_tune
 from casa_tune import reporting
 from casa_tune.store import open_store
-from stores import ablation, cell, command, save_plan, save_run
+from stores import ablation, cell, command, save_plan, save_run, trained
 
 LUCK = (5.0, 9.0, 7.0)
 HOSTILE = [
@@ -110,7 +111,18 @@ def test_an_arm_with_the_runs_of_its_reference_is_not_judged(store):
     base = cell(store, "base", LUCK)
     save_plan(store, [base, replace(base, arm="twin", reference="base")])
     assert rows_of(store)["twin"]["verdict"] is None
-    assert "same runs" in command(store, "report", "study").stdout
+    assert "same results" in command(store, "report", "study").stdout
+
+
+def test_a_change_that_did_not_act_is_not_said_to_have_no_effect(store, tmp_path):
+    as_routines(alternating, seed=0).save(tmp_path / "walks.npz")
+    base = {"model.width": 12, "train.steps": 3, "train.validations": 1, "augment.vposer": False}
+    arms = ["augment.flip", "augment.angle"]
+    spec = {"data": "walks.npz", "seeds": 2, "base": base, "leave_one_out": arms}
+    (tmp_path / "study.yaml").write_text(json.dumps(spec))
+    trained(store, tmp_path / "study.yaml")
+    assert [bool(row["verdict"]) for row in rows_of(store).values()] == [False, False, True]
+    assert command(store, "report", "study").stdout.count("same results") == 1
 
 
 def test_actions_are_reported_apart_and_as_their_mean(store):

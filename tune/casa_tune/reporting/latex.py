@@ -24,7 +24,7 @@ _ESCAPES = str.maketrans(
     }
 )
 _MARKS = {"better": r"$\bullet$", "worse": r"$\circ$", "no effect": r"$\approx$", "unclear": "?"}
-_MARKS |= {"same runs": "="}
+_MARKS |= {"same results": "="}
 _NEEDS = r"% Needs \usepackage{booktabs}."
 _SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _NEGATIVE_FIGURE = re.compile(r"^-(?=\d+\.\d+( |$))")

@@ -50,7 +50,7 @@ class Row:
     by_seed: list[float] = field(default_factory=list)
     """Those seeds' differences in the test objective."""
     twin: bool = False
-    """It has the very runs of its reference, so there is nothing to judge."""
+    """Its runs gave the very results of its reference, so there is nothing to judge."""
     finding: Finding = field(default_factory=Finding)
     baseline: bool = False
 

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from casa_tune.reporting.model import Contrast, Effect, Figures, Report, Row, Se
 from casa_tune.reporting.pooling import Coverage, Results, coverage_of, pooled, state_of
 from casa_tune.reporting.stats import Estimate, Interval, Samples, estimate, mean_of_known
 from casa_tune.reporting.verdicts import MARGIN_SHARE, Finding, findings
-from casa_tune.store import Store
+from casa_tune.store import EMBEDDINGS, Store
 from casa_tune.store.records import OLD_ID, Cell, Plan
 
 INTERVALS = ("subjects", "seeds")
@@ -96,7 +97,7 @@ class _Summary:
         means = self._by_metric(estimate(own))
         changes = self._by_metric(estimate(own - self.samples[references]))
         differences = self.tested[: len(arms)] - self.tested[references]
-        judged = [i for i, other in enumerate(references) if keys[i] != keys[other]]
+        judged = [i for i, other in enumerate(references) if not self._same(keys[i], keys[other])]
         verdicts = self._judge(differences[judged], self.tested[references][judged])
         found = dict(zip(judged, verdicts, strict=True))
 
@@ -125,6 +126,17 @@ class _Summary:
                 )
             )
         return rows
+
+    def _same(self, own: Sequence[tuple[str, ...]], other: Sequence[tuple[str, ...]]) -> bool:
+        """Different settings can train one model, as when the recipe finds that no flip fits."""
+
+        def outcome(key: str) -> object:
+            result = self.results.get(key)
+            embeddings = result and result.files.get(EMBEDDINGS)
+            return (embeddings, result.test) if result and embeddings else key
+
+        pairs = zip(chain(*own), chain(*other), strict=False)
+        return all(outcome(mine) == outcome(theirs) for mine, theirs in pairs)
 
     def _by_metric(self, estimated: Estimate) -> list[list[dict[str, Interval]]]:
         """Intervals as [row][split][metric name]."""

@@ -287,4 +287,4 @@ def _row_verdict(row: Row, section: Section) -> str:
         return ""
     if row.reference is None:
         return "reference"
-    return "same runs" if row.twin else verdict(row.finding, section)
+    return "same results" if row.twin else verdict(row.finding, section)
