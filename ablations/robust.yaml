@@ -16,3 +16,4 @@ arms:
   more-noise: {loss.sigma: 0.5, augment.offset: 0.08, augment.drift: 0.05}
   dropped-frames: {augment.timing: drop}
   papers-loss: {loss.kind: regression, loss.similarity: distance, loss.temperature: 0.1}
+  adam: {train.optimizer: adam, train.lr: 3e-3}

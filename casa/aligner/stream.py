@@ -6,6 +6,7 @@ import numpy as np
 
 from casa.align.follow import Follower
 from casa.aligner.base import Aligner, Motion
+from casa.data.dataset import Recording, as_positions
 
 
 class Place(NamedTuple):
@@ -19,7 +20,7 @@ class Stream:
 
     def __init__(self, model: Aligner, reference: Motion, fps: float | None) -> None:
         self._model, self._fps, self._memory = model, fps, model.memory(fps)
-        self._follower = Follower(model.unplaced(model.embed(reference, online=True)))
+        self._follower = Follower(*_first_and_second_round(model, reference))
         self._normalizer = model.normalizer_for(reference)
         self.reset()
 
@@ -35,3 +36,17 @@ class Stream:
         self._history = history[-self._memory :] if self._memory else history
         embedding = self._model.embed_last([self._history], self._fps)
         return Place(embedding[0], self._follower.push(self._model.unplaced(embedding)[0]))
+
+
+def _first_and_second_round(model: Aligner, reference: Motion) -> tuple[np.ndarray, np.ndarray]:
+    """The reference's online embeddings when it is played twice.
+
+    A model reads its latest frames, so a start looks different once the last end is among them.
+    """
+    reference = reference if isinstance(reference, Recording) else as_positions(reference)
+    length = len(reference)
+    again = min(length, model.memory(getattr(reference, "fps", None)) or 0)
+    frames = np.arange(length + again) % length
+    looped = reference.showing(frames) if isinstance(reference, Recording) else reference[frames]
+    embedding = model.unplaced(model.embed(looped, online=True))
+    return embedding[:length], np.concatenate([embedding[length:], embedding[again:length]])

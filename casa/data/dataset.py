@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import IO
@@ -65,6 +65,11 @@ class Recording:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def showing(self, frames: slice | np.ndarray) -> "Recording":
+        """These of its frames, without labels or pose parameters."""
+        positions = self.positions[frames]
+        return replace(self, positions=positions, events=None, phases=None, marks=None, pose=None)
 
     @property
     def labelled(self) -> bool:

@@ -1,9 +1,10 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from casa import load_model, train
+from casa import load_dataset, load_model, train
 from casa.align.timebase import stretch
 from casa.aligner import checkpoint
 from casa.data.demo import demo_dataset
@@ -71,6 +72,20 @@ def test_a_stream_gives_the_online_embeddings_and_their_places(model):
     assert [p.frame for p in places] == list(range(len(A)))
     stream.reset()
     assert stream.push(A.positions[0]).frame == 0
+
+
+def test_a_stream_follows_a_second_swing_although_the_first_is_in_its_window(shared):
+    golf = load_dataset(shared / "data" / "golf_2d.npz")
+    model = train(golf, {"train.steps": 100, "train.validations": 1})
+    swings = [r for r in golf.recordings if r.split == "train" and len(r) < 150][:8]
+    errors = []
+    for live, reference in pairwise(swings):
+        stream = model.stream(reference)
+        frames = [stream.push(frame).frame or 0 for frame in np.tile(live.positions, (2, 1, 1))]
+        off = np.reshape(frames, (2, -1))[:, live.events] - reference.events
+        errors.append(np.abs(off).mean(1) / np.ptp(reference.events))
+    first, second = np.mean(errors, axis=0)
+    assert first < 0.15 and second < 2 * first
 
 
 def test_online_a_window_bounds_what_is_read_but_not_for_an_older_checkpoint():

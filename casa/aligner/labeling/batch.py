@@ -1,9 +1,8 @@
 """The recordings that are labelled together: their embeddings, and which are alike."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -44,17 +43,12 @@ class Batch:
             yield item
             self._report(stage, done, len(items))
 
-    def piece(self, index: int, part: slice) -> Recording:
-        whole = self.recordings[index]
-        unlabelled: dict[str, Any] = dict.fromkeys(("events", "marks", "phases", "pose"))
-        return replace(whole, positions=whole.positions[part], **unlabelled)
-
     def clip(self, index: int, part: slice | None = None) -> Clip:
         """A recording's embedding. A `part` is embedded anew, as a recording of its own."""
         embedding = self.embeddings[index]
         if part:
             try:
-                (embedding,) = self.model.embed_all([self.piece(index, part)])
+                (embedding,) = self.model.embed_all([self.recordings[index].showing(part)])
             except InputError:  # it lies wholly in a gap
                 embedding = embedding[part]
         return Clip(self.model.unplaced(embedding), embedding)

@@ -126,7 +126,7 @@ class _Carrier:
             ]
             borders = sorted({0, *cuts, len(batch.recordings[target])}) if own else []
             pieces += [(target, slice(*part)) for part in pairwise(borders)]
-        recordings = [*teachers, *(batch.piece(*piece) for piece in pieces)]
+        recordings = [*teachers, *(batch.recordings[index].showing(part) for index, part in pieces)]
         labels = carry_events(Batch(batch.model, recordings, batch.progress), names)
         findings: dict[int, list[Finding]] = {target: [] for target in found}
         for (target, part), one in zip(pieces, labels[len(teachers) :], strict=True):

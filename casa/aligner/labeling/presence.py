@@ -11,10 +11,10 @@ from casa.align.route import misfit_of
 
 _LEAST_SCORE = 0.5
 _FAINT = 0.33  # of the usual score: too little for an overlap that leaves most of a recording out
-_POOR = 0.5  # of the usual gain: under it, where an overlap ends says ever less
+_POOR = 0.25  # of the usual gain: under it, where an overlap ends says ever less
 # Where one labelled recording is all there is to go by:
 _MOST_MISFIT, _GAIN = 0.65, 0.25
-_EXCESS, _KEPT = 0.25, 0.05  # of a reference's keyframes: how many spare ones are cut, and left
+_EXCESS, _KEPT = 0.6, 0.05  # of a reference's keyframes: how many spare ones are cut, and left
 
 
 class Standard(NamedTuple):
