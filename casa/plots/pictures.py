@@ -114,7 +114,9 @@ def _pose_strip(axes: Axes, recording: Recording, body: StickFigure, frames: np.
         colours = [body.colours[joint] for _, joint in body.bones]
         axes.add_collection(LineCollection([points[list(b)] for b in body.bones], colors=colours))
         axes.scatter(points[:, 0], points[:, 1], 5, body.colours)
-        axes.text(place * width, -1.25, f"frame {frame}", ha="center", va="top")
+        axes.text(
+            place * width, -1.25, f"{frame}" if place else f"frame {frame}", ha="center", va="top"
+        )
     axes.set(xlim=(-width / 2, (len(frames) - 0.5) * width), ylim=(-1.5, 1.3), aspect="equal")
     axes.set_title(recording.name + " (left blue, right orange)" * (len(set(body.colours)) > 1))
     axes.set_axis_off()

@@ -94,7 +94,7 @@ def train(
     objective: str | None = None,
     plugins: PluginFile | Iterable[PluginFile] = (),
 ) -> TrainedModel:
-    """Train on a dataset, its path or "demo", and return the best model by validation."""
+    """Train on a dataset, its path or "demo", and return the model that is kept."""
     config = resolve(settings, plugins)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, config.body.models)
     rehearse_training(config, dataset)

@@ -51,7 +51,7 @@ def train(
     store: str | None,
     as_json: bool,
 ) -> None:
-    """Train one model, and keep its best checkpoint."""
+    """Train one model, and save its checkpoint."""
     from casa.config import QUICK, resolve
     from casa.config.quick import shrunk
     from casa.data import load_dataset

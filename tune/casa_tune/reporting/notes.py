@@ -116,5 +116,7 @@ def _legend(report: Report) -> list[str]:
         margin = margins[0] if len(margins) == 1 else f"{margins[0]} to {margins[-1]}"
         said.append(f"No effect: any difference is smaller than the margin, {margin}.")
     if any(finding.verdict == "unclear" for finding in judged):
-        said.append("Beside unclear: what would settle it, in all.")
+        said.append(
+            "Beside unclear is how many seeds or subjects, in all, would probably settle it."
+        )
     return said
