@@ -38,7 +38,7 @@ def measure(title, *words):
 
 
 def main(folder, model):
-    out = folder / "out.csv"
+    out, labels = folder / "out.csv", folder / "labels.csv"
     for frames in (1_000, 10_000):
         clips = demo_dataset(2, frames=2 * frames).recordings
         keep = [np.linspace(0, len(r) - 1, frames).astype(int) for r in clips]
@@ -61,7 +61,7 @@ def main(folder, model):
         rows += [[r.name, *map(str, r.events)] for r in dataset.recordings[:3]]
         (takes / "events.csv").write_text("\n".join(map(",".join, rows)))
         measure(f"data info, {count:,} CSV files of about 200 frames", "data", "info", takes)
-        measure("  label them from 3", "label", model, "--data", takes, "--out", out)
+        measure("  label them from 3", "label", model, "--data", takes, "--out", labels)
 
 
 if __name__ == "__main__":

@@ -75,6 +75,8 @@ def main(folder, runs):
     best_of_three(f"--dry-run, {runs} runs", "run", spec, "--store", store, "--dry-run")
     sweep(f"{runs} one-step runs", spec, store, runs)
     best_of_three("the finished spec again", "run", spec, "--store", store)
+    on_cpu = {"base": ONE_STEP | {"train.device": "cpu"}, "resources": {"gpu": 1}}
+    spec.write_text(json.dumps(sections | on_cpu))
     fake = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 2}'}
     sweep("the same runs, 8 to a trial on two fake GPUs", spec, folder / "packed", runs, fake)
 

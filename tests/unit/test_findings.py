@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from casa import load_model, train
+from casa import load_dataset, load_model, train
 from casa.align.motion import change_time
 from casa.align.order import in_one_order
 from casa.batches.corpus import Corpus
@@ -107,6 +107,11 @@ def test_an_embedding_that_counts_frames_hides_no_repetition(dataset, ordered):
     own = corpus(dataset)
     counting = [np.linspace(0, 1, len(poses))[:, None] for poses in own.thinned(own.frames)]
     assert own.has_one_order(own.tracks(counting, range(12))) == ordered
+
+
+def test_a_model_that_has_learnt_little_is_not_taken_for_steps_that_change_places(shared):
+    golf = load_dataset(shared / "data" / "golf_2d.npz")
+    assert train(golf, {"train.steps": 2, "train.validations": 1}).info["found"]["one_order"]
 
 
 def test_links_follow_reordered_steps_only_when_the_order_is_checked():

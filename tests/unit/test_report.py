@@ -98,6 +98,15 @@ def test_the_report_says_what_the_runs_found_in_the_recordings(store):
     assert "no shared timeline" in said and "left is matched with left only" in said
 
 
+def test_the_report_names_the_arms_where_runs_found_different_things(store):
+    plan = ablation(store, {"base": [1.0], "other": [2.0]})
+    for key, ordered in zip(plan.keys, (True, False), strict=True):
+        store.save_result(replace(store.result(key), info={"found": {"one_order": ordered}}))
+    said = " ".join(command(store, "report", "study").stdout.split())
+    assert "Runs of base found: The steps come once" in said
+    assert "Runs of other found: Steps recur" in said
+
+
 def test_one_seed_gives_no_interval_and_no_verdict(store):
     plan = ablation(store, {"base": [1.0], "other": [9.0]})
     store.save_plan(replace(plan, quick=True))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from casa.data.merge import listed
 from casa.training.findings import in_words
 from casa_tune.plan.origin import origin
 from casa_tune.plan.versions import mixed_versions
@@ -81,10 +82,18 @@ def _on_splits(report: Report) -> list[str]:
     """What the runs found in the recordings, such as repeats, or a subject on both sides."""
     places: dict[str, dict[str, None]] = {}
     cells = [cell for plan in report.plans for cell in plan.compared]
+    finders: dict[tuple[str, str, bool], dict[str, None]] = {}
     for cell in cells:
         for result in filter(None, map(report.results.get, cell.keys)):
-            for note in [*in_words(result.info.get("found", {})), *result.info.get("notes", ())]:
+            for question, answer in result.info.get("found", {}).items():
+                finders.setdefault((cell.target, question, answer), {})[cell.arm] = None
+            for note in result.info.get("notes", ()):
                 places.setdefault(note, {})[cell.target] = None
+    for (target, question, answer), arms in finders.items():
+        disputed = (target, question, not answer) in finders
+        for note in in_words({question: answer}):
+            said = f"Runs of {listed(arms)} found: {note}" if disputed else note
+            places.setdefault(said, {})[target] = None
     targets = len({cell.target for cell in cells})
     return [
         plain(note if len(own) == targets else f"{', '.join(own)}: {note}")
