@@ -35,7 +35,8 @@ import fake_cuda
 def clocks():
     """Of this thread, of its process, and of the helpers."""
     helpers = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
-    return time.thread_time(), time.process_time(), helpers
+    replaced = sum(psutil.Process().cpu_times()[2:4])
+    return time.thread_time(), time.process_time(), helpers + replaced
 
 
 def default_runs(data, runs, folder, gpu):
