@@ -3,11 +3,14 @@ from types import SimpleNamespace
 
 import pytest
 
+import casa_tune
+from casa.data.demo import demo_dataset
 from casa_tune.execution.trainable import decode_jobs
 from casa_tune.plan import prepare
 from casa_tune.search.searcher import Searcher
 from casa_tune.search.study import importances
 from casa_tune.store import open_store
+from casa_tune.store.ledger import Ledger
 from casa_tune.store.records import Result
 from casa_tune.store.search_log import SearchLog, SearchTrial
 from sweeps import assert_mirrored, casa, mlflow_runs, planned, small_spec
@@ -54,6 +57,24 @@ def test_a_search_prunes_trains_its_finalists_and_writes_the_winner(tmp_path):
     again = casa("run", spec, "--store", store.uri)
     assert "searching" not in again.err
     assert again.out == done.out
+
+
+def test_a_search_over_folds_promotes_its_winner_with_the_cross_validated_score(tmp_path):
+    demo_dataset(recordings=16, frames=24).save(tmp_path / "small.npz")
+    search = {"trials": 2, "finalists": 1, "train.lr": {"log": [1e-3, 3e-2]}}
+    spec, store = small_spec(tmp_path, search=search, folds=2, seeds=1), open_store(tmp_path / "s")
+    casa("run", spec, "--store", store.uri)
+    runs = casa_tune.results(spec, store=store).dropna(subset="seed").groupby("arm")
+    scores = runs[["val/event_error", "test/event_error"]].mean().sort_values("val/event_error")
+    search = store.plan("small").search
+    assert runs.size().tolist() == [2, 2] and search["winner"] == scores.index[0]
+    best = min(trial["score"] for trial in search["trials"])
+    assert best == pytest.approx(scores.drop("base")["val/event_error"].item())
+
+    casa("promote", spec, "--force", "--store", store.uri)
+    version = Ledger.read(store, "small").holder("champion")
+    assert version.cross_validated["event_error"] == pytest.approx(scores.iloc[0, 1])
+    assert not version.test and version.config["data.folds"] is None
 
 
 def searcher_for(folder, search, **sections):
