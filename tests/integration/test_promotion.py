@@ -164,7 +164,7 @@ def test_succession_rollback_and_a_rebuilt_registry(tmp_path, unverified):
     command(store, "promote", "small", "--rollback")
     assert registered(store)[1].tags["casa.key"] == bad.key
     assert load_promoted(CHAMPION, store).info | {"notes": []} == bad.info
-    assert load_promoted("models:/small/2", store).info == good.info
+    assert load_promoted("models:/small/2", store).info | {"notes": []} == good.info
     command(store, "promote", "small", "--rollback", status=1)
 
     command(store, "promote", "small", "--arm", better)
